@@ -1,0 +1,38 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
+import { messageOf, printable } from '../api/text.ts';
+
+interface CommandModule {
+  /** Adds the command's arguments, options and action. */
+  define: (command: Command) => void;
+}
+
+/** Loaded on demand, so that `remit check` does not pay for the servers' libraries. */
+const commands: Record<string, [summary: string, load: () => Promise<CommandModule>]> = {};
+
+const program = new Command('remit')
+  .description('Admit and run dynamically created AI agents on Kubernetes.')
+  .version(manifest.version)
+  .showHelpAfterError('Add --help to see the usage.')
+  .exitOverride();
+
+const words = process.argv.slice(2);
+const wanted = words[0] === 'help' ? words[1] : words[0];
+
+// A reader that has seen enough, such as `head`, is no failure.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+  process.exit();
+});
+
+try {
+  for (const [name, [summary, load]] of Object.entries(commands)) {
+    const command = program.command(name).description(summary);
+    if (name === wanted) (await load()).define(command);
+  }
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : 2);
+  process.stderr.write(`error: ${printable(messageOf(error), { multiline: true })}\n`, () => process.exit(2));
+}
