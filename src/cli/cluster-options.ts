@@ -1,0 +1,19 @@
+import type { Command } from 'commander';
+
+export type { ClusterOptions } from '../kube/kubeconfig.ts';
+
+export function addKubeconfigOptions(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', 'the kubeconfig file (default: as kubectl finds it)')
+    .option('--context <name>', 'the kubeconfig context to use');
+}
+
+/** Adds kubectl's flags for choosing a cluster and an identity. The parsed options suit `connect()`. */
+export function addClusterOptions(command: Command): Command {
+  return addKubeconfigOptions(command)
+    .option('--as <user>', 'the user to impersonate')
+    .option('--as-group <group>', 'a group to impersonate; repeatable', (group, groups?: string[]) => [
+      ...(groups ?? []),
+      group,
+    ]);
+}

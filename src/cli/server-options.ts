@@ -1,0 +1,88 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { Gauge } from 'prom-client';
+import { DEFAULT_SYSTEM_NAMESPACE } from '../api/names.ts';
+import { messageOf } from '../api/text.ts';
+import { connect, type KubeClient } from '../kube/client.ts';
+import { watch, type Watch, type Watcher } from '../kube/watch.ts';
+import { LOG_LEVELS } from '../runtime/logger.ts';
+import { run, type Runtime, type RuntimeOptions } from '../runtime/runtime.ts';
+import { addKubeconfigOptions } from './cluster-options.ts';
+
+export interface ServerOptions extends RuntimeOptions {
+  kubeconfig?: string;
+  context?: string;
+  staleSeconds: number;
+  systemNamespace: string;
+}
+
+export interface ServerContext extends Runtime {
+  client: KubeClient;
+  systemNamespace: string;
+  /** Watches for the life of the process, which is unready while the watch is not fresh. Its age is a metric. */
+  watch: Watcher;
+}
+
+/** A parser for an option's value. */
+export const wholeNumber =
+  (min: number, max: number) =>
+  (text: string): number => {
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw new InvalidArgumentError(`Expected a whole number from ${min} to ${max}.`);
+  };
+
+export const port = wholeNumber(0, 65_535);
+
+export function addServerOptions(command: Command): Command {
+  return addKubeconfigOptions(command)
+    .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .option('--health-port <port>', 'the port of /healthz, /readyz and /metrics', port, 8081)
+    .option('--system-namespace <name>', 'the namespace that Remit runs in', DEFAULT_SYSTEM_NAMESPACE)
+    .option('--drain-seconds <n>', 'how long to keep serving after SIGTERM', wholeNumber(0, 600), 5)
+    .option('--stale-seconds <n>', 'the cache age at which the server turns unready', wholeNumber(3, 600), 30)
+    .addOption(
+      new Option('--log-level <level>', 'the least that is logged').choices(LOG_LEVELS).default('info'),
+    );
+}
+
+/** Sets up a server's client, log, metrics, probes and shutdown. `start` resolves once the server is listening. */
+export async function runServer(
+  name: string,
+  options: ServerOptions,
+  start: (context: ServerContext) => Promise<void>,
+): Promise<void> {
+  const client = connect({ kubeconfig: options.kubeconfig, context: options.context });
+  await run(name, options, (runtime) =>
+    start({
+      ...runtime,
+      client,
+      systemNamespace: options.systemNamespace,
+      watch: watcher(runtime, client, options.staleSeconds),
+    }),
+  );
+}
+
+function watcher(
+  { log, metrics, signal, readyWhen }: Runtime,
+  client: KubeClient,
+  staleSeconds: number,
+): Watcher {
+  const watches: [resource: string, Watch][] = [];
+  new Gauge({
+    name: 'remit_cache_age_seconds',
+    help: 'Time since a watch cache was last known to be current.',
+    labelNames: ['resource'],
+    registers: [metrics],
+    collect() {
+      for (const [resource, { ageSeconds }] of watches) this.set({ resource }, ageSeconds());
+    },
+  });
+
+  return (selection, sink) => {
+    const resource = selection.resource.plural;
+    const onError = (error: unknown) => log.warn({ resource, error: messageOf(error) }, 'watch failed');
+    const started = watch(client, selection, sink, { signal, onError, staleSeconds });
+    watches.push([resource, started]);
+    readyWhen(`cache of ${resource}`, started.fresh);
+    return started;
+  };
+}

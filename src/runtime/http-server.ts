@@ -1,0 +1,80 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+import type { Server } from 'node:http';
+import type { Server as HttpsServer } from 'node:https';
+import { createSecureContext } from 'node:tls';
+import { fastify, type FastifyInstance, type FastifyServerOptions } from 'fastify';
+import { Gauge } from 'prom-client';
+import type { Runtime } from './runtime.ts';
+import { watchedFiles } from './watched-file.ts';
+
+/** The API server keeps an idle connection for 90 s, and does not repeat a review that meets a closing one. */
+const KEEP_ALIVE_MS = 120_000;
+
+/** Paths of PEM files, which are reloaded when they change. */
+export interface TlsFiles {
+  cert: string;
+  key: string;
+  /** Only callers with a certificate from this authority may connect. */
+  clientCa?: string;
+}
+
+/** A fastify server that drains and closes with the process. It speaks HTTPS if `tls` is given. */
+export async function httpServer(
+  runtime: Runtime,
+  { tls, ...options }: FastifyServerOptions & { tls?: TlsFiles } = {},
+): Promise<FastifyInstance> {
+  const settings = {
+    keepAliveTimeout: KEEP_ALIVE_MS,
+    requestTimeout: 30_000,
+    return503OnClosing: false,
+    ...options,
+  };
+  const app = tls ? await httpsServer(runtime, tls, settings) : fastify(settings);
+
+  // A caller that holds a connection would otherwise keep using it until it is cut.
+  runtime.draining.addEventListener('abort', () => {
+    app.server.prependListener('request', (_, response) => response.setHeader('connection', 'close'));
+  });
+  runtime.onShutdown(async () => {
+    // Closing sweeps idle connections once, and misses those that are answering at that moment.
+    const sweep = setInterval(() => app.server.closeIdleConnections(), 250);
+    await app.close();
+    clearInterval(sweep);
+  });
+  return app;
+}
+
+async function httpsServer(runtime: Runtime, files: TlsFiles, settings: FastifyServerOptions) {
+  const paths = [files.cert, files.key, ...(files.clientCa ? [files.clientCa] : [])];
+  const pair = await watchedFiles(runtime, paths, parsePair, ({ context }) => {
+    (app.server as Server as HttpsServer).setSecureContext(context);
+  });
+  const app = fastify({
+    ...settings,
+    https: { ...pair.current.context, requestCert: files.clientCa !== undefined },
+  }) as unknown as FastifyInstance;
+
+  new Gauge({
+    name: 'remit_certificate_expiry_timestamp_seconds',
+    help: 'When the certificate being served expires.',
+    registers: [runtime.metrics],
+    collect() {
+      this.set(pair.current.expiresAt / 1000);
+    },
+  });
+  return app;
+}
+
+function parsePair([cert = '', key = '', ca]: string[]) {
+  const certificate = new X509Certificate(cert);
+  const expiresAt = Date.parse(certificate.validTo);
+  // OpenSSL notices a mismatch only between keys of the same type.
+  if (!certificate.checkPrivateKey(createPrivateKey(key)))
+    throw new Error('The key does not match the certificate.');
+  if (expiresAt < Date.now()) throw new Error(`The certificate expired on ${certificate.validTo}.`);
+  // An empty list of authorities would mean Node's public ones.
+  if (ca !== undefined) new X509Certificate(ca);
+  const context = { cert, key, ca };
+  createSecureContext(context);
+  return { context, expiresAt };
+}
