@@ -96,6 +96,10 @@ export const RequestStatus = object({
       serviceRef: optional(ObjectRef, 'Its Service. A Job has none.'),
       agentRuntimeRef: optional(ObjectRef, 'Its AgentRuntime, where Rossoctl is installed.'),
       routeRef: optional(ObjectRef, 'Its HTTPRoute, if one was asked for.'),
+      proxyPasswordDigest: optional(
+        z.string(),
+        'The SHA-256, in hex, of the password that it shows the egress proxy.',
+      ),
     }),
     'The agent that was made.',
   ),

@@ -878,6 +878,10 @@ spec:
                           type: string
                           description: Its name, in the request's namespace.
                       x-kubernetes-preserve-unknown-fields: true
+                    proxyPasswordDigest:
+                      description: The SHA-256, in hex, of the password that it shows the egress
+                        proxy.
+                      type: string
                   x-kubernetes-preserve-unknown-fields: true
                 materialization:
                   description: The state of the agent's objects.

@@ -1,0 +1,56 @@
+import { componentName, DEFAULT_SYSTEM_NAMESPACE } from '../api/names.ts';
+import type { SANDBOX_VERSIONS } from '../api/resources.ts';
+import { type Peer, podsOf } from './network-peer.ts';
+
+/** What an installation decides, as opposed to a request. */
+export interface Settings {
+  /** Where Remit's own pods run. */
+  systemNamespace: string;
+  /** The gateway as agents reach it. The ports of these two URLs are also those of its pods. */
+  gatewayUrl: string;
+  proxyUrl: string;
+  /** PEM of the authority behind an https `gatewayUrl`, unless agents' images trust it already. */
+  gatewayCa?: string;
+  /** Absent: Kubernetes' default, which depends on the tag. */
+  imagePullPolicy?: 'Always' | 'IfNotPresent' | 'Never';
+  /** Downloads external skills. It needs sh, tar, unzip, and curl or wget. */
+  skillFetcherImage: string;
+  /** Which optional kinds the cluster has. */
+  served: { sandbox?: (typeof SANDBOX_VERSIONS)[number]; agentRuntime?: boolean; httpRoute?: boolean };
+  /** Where Rossoctl runs. Standalone agents accept calls from there. */
+  platformNamespace: string;
+  routeDomain: string;
+  routeGateway: { namespace: string; name: string };
+  /** The cluster's name servers. */
+  dnsPeers: Peer[];
+  /** Whether the agent's namespace is in Istio's ambient mesh, which carries all traffic on one port. */
+  ambientMesh: boolean;
+}
+
+export function withDefaults(given: Partial<Settings> = {}): Settings {
+  const { systemNamespace = DEFAULT_SYSTEM_NAMESPACE, platformNamespace = 'rossoctl-system' } = given;
+  const gateway = `${componentName('gateway')}.${systemNamespace}.svc`;
+  const {
+    gatewayUrl = `http://${gateway}:8080`,
+    proxyUrl = `http://${gateway}:3128`,
+    skillFetcherImage = 'docker.io/curlimages/curl:8.11.1',
+    served = {},
+    routeDomain = 'localtest.me',
+    routeGateway = { namespace: platformNamespace, name: 'http' },
+    dnsPeers = [podsOf('kube-system', { 'k8s-app': 'kube-dns' })],
+    ambientMesh = false,
+  } = given;
+  return {
+    ...given,
+    systemNamespace,
+    gatewayUrl,
+    proxyUrl,
+    skillFetcherImage,
+    served,
+    platformNamespace,
+    routeDomain,
+    routeGateway,
+    dnsPeers,
+    ambientMesh,
+  };
+}

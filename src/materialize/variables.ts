@@ -1,0 +1,106 @@
+import type { V1EnvVar } from '@kubernetes/client-node';
+import { isReservedVariable } from '../api/manifest.ts';
+import { GATEWAY_CA_KEY, PATH, PROXY_PASSWORD_KEY } from './layout.ts';
+import { runLabels, withoutGaps } from './metadata.ts';
+import type { Agent } from './plan.ts';
+import { endpoint, firstPort } from './services.ts';
+
+/** The kubelet expands `$(NAME)` in values, commands and arguments, and reads `$$` as `$`. */
+export const verbatim = (text: string): string => text.replaceAll('$', '$$$$');
+
+/** Variables that arrive as they are written here. Those without a value are left out. */
+export const literals = (values: Record<string, string | undefined>): V1EnvVar[] =>
+  Object.entries(withoutGaps(values)).map(([name, value]) => ({ name, value: verbatim(value) }));
+
+/** The password is filled in by the kubelet, so that reading the pod does not reveal it. */
+export function proxyVariables({ manifest, name, settings }: Agent): V1EnvVar[] {
+  const { protocol, host } = new URL(settings.proxyUrl);
+  const proxy = `${protocol}//${manifest.namespace}.${name}:$(REMIT_PROXY_PASSWORD)@${host}`;
+  const direct = ['localhost', '127.0.0.1', '::1', new URL(settings.gatewayUrl).hostname].join(',');
+  return [
+    { name: 'REMIT_PROXY_PASSWORD', valueFrom: { secretKeyRef: { name, key: PROXY_PASSWORD_KEY } } },
+    ...['HTTP_PROXY', 'HTTPS_PROXY', 'http_proxy', 'https_proxy'].map((name) => ({ name, value: proxy })),
+    ...literals({ NO_PROXY: direct, no_proxy: direct, NODE_USE_ENV_PROXY: '1' }),
+  ];
+}
+
+function modelVariables({ manifest: { modelRoute } }: Agent): V1EnvVar[] {
+  const secretKeyRef = modelRoute?.apiKeySecret;
+  const keys = secretKeyRef ? ['LLM_API_KEY', 'OPENAI_API_KEY'] : [];
+  return [
+    ...literals({ LLM_API_BASE: modelRoute?.baseUrl, LLM_MODEL: modelRoute?.model }),
+    ...keys.map((name) => ({ name, valueFrom: { secretKeyRef } })),
+  ];
+}
+
+function launchVariables({ manifest, name }: Agent): V1EnvVar[] {
+  const { launch, sharedServiceAccount } = manifest;
+  const catalog = literals({
+    REMIT_ORGANIZATION: launch?.organization,
+    REMIT_PROJECT: launch?.project,
+    REMIT_ENVIRONMENT: launch?.environment,
+    REMIT_AGENT: launch?.agent,
+    REMIT_CATALOG: launch?.catalog,
+    REMIT_CATALOG_REVISION: launch?.revision,
+    REMIT_HARNESS: launch?.harness,
+    REMIT_PROFILE: launch?.profile,
+    REMIT_SUBAGENTS: launch?.subagents.join(','),
+  });
+  if (sharedServiceAccount === undefined) return catalog;
+  // A Job has no uid until it exists, but its controller puts that on each pod.
+  const fieldPath = "metadata.labels['batch.kubernetes.io/controller-uid']";
+  return [
+    ...catalog,
+    ...literals({ REMIT_JOB_NAME: name, REMIT_RUN_LABELS: JSON.stringify(runLabels(manifest)) }),
+    { name: 'REMIT_JOB_UID', valueFrom: { fieldRef: { fieldPath } } },
+  ];
+}
+
+function remitVariables(agent: Agent): V1EnvVar[] {
+  const { manifest, settings } = agent;
+  const where = (condition: unknown, value: string) => (condition ? value : undefined);
+  const skillFolders = manifest.scope.skills.map((skill) => `${PATH.skills}/${skill}`).join(',');
+  return [
+    ...literals({
+      HOST: '0.0.0.0',
+      PORT: String(firstPort(manifest).targetPort),
+      AGENT_ENDPOINT: endpoint(agent),
+      SKILL_FOLDERS: where(skillFolders, skillFolders),
+      REMIT_REQUEST: manifest.name,
+      REMIT_NAMESPACE: manifest.namespace,
+      REMIT_GATEWAY_URL: settings.gatewayUrl,
+      REMIT_GATEWAY_CA_FILE: where(settings.gatewayCa, `${PATH.token}/${GATEWAY_CA_KEY}`),
+      REMIT_TOKEN_FILE: `${PATH.token}/token`,
+      REMIT_TASK_DIR: where(manifest.task && manifest.protocol === 'exec', PATH.task),
+      REMIT_CONTEXT_DIR: where(manifest.task?.configMaps.length, PATH.context),
+    }),
+    ...launchVariables(agent),
+    ...modelVariables(agent),
+    ...proxyVariables(agent),
+  ];
+}
+
+/** The request's own come first: a value can refer only to earlier variables, so none reaches Remit's. */
+export function variables(agent: Agent): V1EnvVar[] {
+  const { env, modelRoute } = agent.manifest;
+  const own = [{ name: 'UV_CACHE_DIR', value: `${PATH.cache}/uv` }, ...env].filter(
+    ({ name }) => !isReservedVariable(name, modelRoute !== undefined),
+  );
+  const lastOfEach = new Map(own.map((variable) => [variable.name, variable]));
+  return [...lastOfEach.values(), ...remitVariables(agent)];
+}
+
+/**
+ * A command can refer to any variable, and would then show a password or key in the node's list of processes.
+ * References to Remit's variables stay text, but for the two that say where to listen.
+ */
+export function commandWords({ manifest }: Agent, words: string[] | undefined): string[] | undefined {
+  const staysText = (name = '') =>
+    name !== 'HOST' && name !== 'PORT' && isReservedVariable(name, manifest.modelRoute !== undefined);
+  return words?.map((word) =>
+    // An unclosed reference is matched too, or a run of them would take quadratic time.
+    word.replace(/\$\$|\$\(([^)]*)(\)?)/g, (reference, name?: string, closed?: string) =>
+      closed && staysText(name) ? `$${reference}` : reference,
+    ),
+  );
+}
