@@ -9,7 +9,9 @@ interface CommandModule {
 }
 
 /** Loaded on demand, so that `remit check` does not pay for the servers' libraries. */
-const commands: Record<string, [summary: string, load: () => Promise<CommandModule>]> = {};
+const commands: Record<string, [summary: string, load: () => Promise<CommandModule>]> = {
+  dev: ['Run a local Kubernetes control plane with Remit in it', () => import('./dev.ts')],
+};
 
 const program = new Command('remit')
   .description('Admit and run dynamically created AI agents on Kubernetes.')

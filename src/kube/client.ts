@@ -178,7 +178,8 @@ async function unlessMissing<T>(answer: Promise<T>): Promise<T | undefined> {
   }
 }
 
-const groupPath = ({ apiVersion }: Resource) => `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}`;
+export const groupPath = ({ apiVersion }: Pick<Resource, 'apiVersion'>): string =>
+  `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}`;
 
 export function collectionPath(resource: Resource, namespace?: string): string {
   const scope = resource.namespaced && namespace !== undefined ? `/namespaces/${segment(namespace)}` : '';

@@ -50,7 +50,7 @@ async function httpsServer(runtime: Runtime, files: TlsFiles, settings: FastifyS
     (app.server as Server as HttpsServer).setSecureContext(context);
   });
   const app = fastify({
-    ...settings,
+    ...(settings as FastifyServerOptions<HttpsServer>),
     https: { ...pair.current.context, requestCert: files.clientCa !== undefined },
   }) as unknown as FastifyInstance;
 
