@@ -1,12 +1,12 @@
-import type { V1PodSpec } from '@kubernetes/client-node';
 import { CONTAINER, RESTRICTED, USER } from './layout.ts';
 import type { Agent } from './plan.ts';
+import type { PodSpec } from './pod-types.ts';
 import { firstPort } from './services.ts';
 import type { Skills } from './skills.ts';
 import { commandWords, variables } from './variables.ts';
 import { mounts } from './volumes.ts';
 
-export function podSpec(agent: Agent, skills: Skills): V1PodSpec {
+export function podSpec(agent: Agent, skills: Skills): PodSpec {
   const { manifest, name, settings } = agent;
   const { imagePullSecret, limits, sharedServiceAccount } = manifest;
   const { targetPort, protocol } = firstPort(manifest);

@@ -1,14 +1,14 @@
-import type { V1Container } from '@kubernetes/client-node';
 import type { Metadata } from '../api/resources.ts';
 import { PATH, RESTRICTED } from './layout.ts';
 import { TYPE_LABEL } from './metadata.ts';
 import { type Agent, type Failure, failure } from './plan.ts';
+import type { Container } from './pod-types.ts';
 import { literals, proxyVariables, verbatim } from './variables.ts';
 import type { Mount } from './volumes.ts';
 
 export interface Skills {
   mounts: Mount[];
-  fetchers: V1Container[];
+  fetchers: Container[];
 }
 
 /** Rossoctl's own scripts install their tools as root, from mirrors that nobody admitted. This one needs neither. */
@@ -53,7 +53,7 @@ function fault({ manifest }: Agent, skill: Metadata): Failure | undefined {
     : failure('InvalidSkill', `Skill ${name} needs an http or https URL in rossoctl.io/registry-url.`);
 }
 
-function fetcher(agent: Agent, skill: Metadata, index: number, { volume, mountPath }: Mount): V1Container {
+function fetcher(agent: Agent, skill: Metadata, index: number, { volume, mountPath }: Mount): Container {
   const { name, labels = {}, annotations = {} } = skill;
   const { manifest, settings } = agent;
   return {

@@ -1,19 +1,19 @@
-import type { V1EnvVar } from '@kubernetes/client-node';
 import { isReservedVariable } from '../api/manifest.ts';
 import { GATEWAY_CA_KEY, PATH, PROXY_PASSWORD_KEY } from './layout.ts';
 import { runLabels, withoutGaps } from './metadata.ts';
 import type { Agent } from './plan.ts';
+import type { Variable } from './pod-types.ts';
 import { endpoint, firstPort } from './services.ts';
 
 /** The kubelet expands `$(NAME)` in values, commands and arguments, and reads `$$` as `$`. */
 export const verbatim = (text: string): string => text.replaceAll('$', '$$$$');
 
 /** Variables that arrive as they are written here. Those without a value are left out. */
-export const literals = (values: Record<string, string | undefined>): V1EnvVar[] =>
+export const literals = (values: Record<string, string | undefined>): Variable[] =>
   Object.entries(withoutGaps(values)).map(([name, value]) => ({ name, value: verbatim(value) }));
 
 /** The password is filled in by the kubelet, so that reading the pod does not reveal it. */
-export function proxyVariables({ manifest, name, settings }: Agent): V1EnvVar[] {
+export function proxyVariables({ manifest, name, settings }: Agent): Variable[] {
   const { protocol, host } = new URL(settings.proxyUrl);
   const proxy = `${protocol}//${manifest.namespace}.${name}:$(REMIT_PROXY_PASSWORD)@${host}`;
   const direct = ['localhost', '127.0.0.1', '::1', new URL(settings.gatewayUrl).hostname].join(',');
@@ -24,7 +24,7 @@ export function proxyVariables({ manifest, name, settings }: Agent): V1EnvVar[] 
   ];
 }
 
-function modelVariables({ manifest: { modelRoute } }: Agent): V1EnvVar[] {
+function modelVariables({ manifest: { modelRoute } }: Agent): Variable[] {
   const secretKeyRef = modelRoute?.apiKeySecret;
   const keys = secretKeyRef ? ['LLM_API_KEY', 'OPENAI_API_KEY'] : [];
   return [
@@ -33,7 +33,7 @@ function modelVariables({ manifest: { modelRoute } }: Agent): V1EnvVar[] {
   ];
 }
 
-function launchVariables({ manifest, name }: Agent): V1EnvVar[] {
+function launchVariables({ manifest, name }: Agent): Variable[] {
   const { launch, sharedServiceAccount } = manifest;
   const catalog = literals({
     REMIT_ORGANIZATION: launch?.organization,
@@ -56,7 +56,7 @@ function launchVariables({ manifest, name }: Agent): V1EnvVar[] {
   ];
 }
 
-function remitVariables(agent: Agent): V1EnvVar[] {
+function remitVariables(agent: Agent): Variable[] {
   const { manifest, settings } = agent;
   const where = (condition: unknown, value: string) => (condition ? value : undefined);
   const skillFolders = manifest.scope.skills.map((skill) => `${PATH.skills}/${skill}`).join(',');
@@ -81,7 +81,7 @@ function remitVariables(agent: Agent): V1EnvVar[] {
 }
 
 /** The request's own come first: a value can refer only to earlier variables, so none reaches Remit's. */
-export function variables(agent: Agent): V1EnvVar[] {
+export function variables(agent: Agent): Variable[] {
   const { env, modelRoute } = agent.manifest;
   const own = [{ name: 'UV_CACHE_DIR', value: `${PATH.cache}/uv` }, ...env].filter(
     ({ name }) => !isReservedVariable(name, modelRoute !== undefined),

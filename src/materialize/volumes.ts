@@ -1,17 +1,17 @@
-import type { V1Volume } from '@kubernetes/client-node';
 import { AUDIENCE } from '../api/names.ts';
 import { claims, configMaps, secrets } from '../api/resources.ts';
 import { GATEWAY_CA_KEY, PATH, PROXY_PASSWORD_KEY } from './layout.ts';
 import { planned, withoutGaps } from './metadata.ts';
 import type { Agent, Planned } from './plan.ts';
+import type { Volume } from './pod-types.ts';
 
 export interface Mount {
-  volume: V1Volume;
+  volume: Volume;
   mountPath: string;
   readOnly?: boolean;
 }
 
-const readOnly = (mountPath: string, volume: V1Volume): Mount => ({ volume, mountPath, readOnly: true });
+const readOnly = (mountPath: string, volume: Volume): Mount => ({ volume, mountPath, readOnly: true });
 
 const taskName = ({ name }: Agent) => `${name}-task`;
 

@@ -1,9 +1,9 @@
-import type { V1PodSpec } from '@kubernetes/client-node';
 import { deployments, jobs, sandboxes } from '../api/resources.ts';
 import { marks, planned, selector, TYPE_LABEL } from './metadata.ts';
 import { type Agent, type Failure, failure, type Planned } from './plan.ts';
+import type { PodSpec } from './pod-types.ts';
 
-function deployment(agent: Agent, pod: V1PodSpec): Planned {
+function deployment(agent: Agent, pod: PodSpec): Planned {
   return planned(agent, 'workload', deployments, {
     spec: {
       replicas: 1,
@@ -15,7 +15,7 @@ function deployment(agent: Agent, pod: V1PodSpec): Planned {
   });
 }
 
-function job(agent: Agent, pod: V1PodSpec): Planned {
+function job(agent: Agent, pod: PodSpec): Planned {
   const { task, limits } = agent.manifest;
   const deadline = Math.min(task ? limits.timeoutSeconds : Infinity, limits.maxLifetimeSeconds ?? Infinity);
   return planned(agent, 'workload', jobs, {
@@ -32,7 +32,7 @@ function job(agent: Agent, pod: V1PodSpec): Planned {
   });
 }
 
-function sandbox(agent: Agent, pod: V1PodSpec): Planned | Failure {
+function sandbox(agent: Agent, pod: PodSpec): Planned | Failure {
   const version = agent.settings.served.sandbox;
   if (!version) {
     return failure('UnsupportedWorkloadType', 'The cluster has no Sandbox kind. Install agent-sandbox.');
@@ -49,5 +49,5 @@ function sandbox(agent: Agent, pod: V1PodSpec): Planned | Failure {
   });
 }
 
-export const workload = (agent: Agent, pod: V1PodSpec): Planned | Failure =>
+export const workload = (agent: Agent, pod: PodSpec): Planned | Failure =>
   ({ deployment, job, sandbox })[agent.manifest.workloadType](agent, pod);
