@@ -1,3 +1,6 @@
+import { Timestamp } from './library/time.ts';
+import { fromJson, type Value } from './values.ts';
+
 /** What expressions see of one request, as plain JSON. */
 export interface Facts {
   object: unknown;
@@ -15,30 +18,31 @@ export interface Facts {
   now: Date;
 }
 
-function fromJson(json: unknown): unknown {
-  if (typeof json === 'number') return Number.isInteger(json) ? BigInt(json) : json;
-  if (typeof json !== 'object' || json === null || json instanceof Date) return json;
-  if (Array.isArray(json)) return json.map(fromJson);
-  return new Map(Object.entries(json).map(([key, value]) => [key, fromJson(value)]));
-}
-
 export class Bindings {
-  readonly read: (name: string) => unknown;
+  readonly fact: (name: keyof Facts) => Value;
+  readonly variable: ((name: string) => unknown) | undefined;
+  readonly item: string | undefined;
 
-  constructor(read: (name: string) => unknown) {
-    this.read = read;
+  constructor(fact: Bindings['fact'], variable?: Bindings['variable'], item?: string) {
+    this.fact = fact;
+    this.variable = variable;
+    this.item = item;
   }
 
+  /** `get` is called each time that `variables.NAME` is read. It may throw, or evaluate another program. */
   withVariables(get: (name: string) => unknown): Bindings {
-    const variables = Object.assign(new Map(), { get });
-    return new Bindings((name) => (name === 'variables' ? variables : this.read(name)));
+    return new Bindings(this.fact, get, this.item);
   }
 
   withItem(item: string): Bindings {
-    return new Bindings((name) => (name === 'item' ? item : this.read(name)));
+    return new Bindings(this.fact, this.variable, item);
   }
 }
 
+/** Each part of the facts is converted when an expression first reads it, so they must not change meanwhile. */
 export function bind(facts: Facts): Bindings {
-  return new Bindings((name) => fromJson(facts[name as keyof Facts]));
+  const values: Partial<Record<keyof Facts, Value>> = {};
+  return new Bindings(
+    (name) => (values[name] ??= name === 'now' ? Timestamp.of(facts.now) : fromJson(facts[name])),
+  );
 }
