@@ -1,5 +1,26 @@
 import { defineConfig } from 'vitest/config';
 
+const onNode = {
+  testTimeout: 180_000,
+  hookTimeout: 180_000,
+  expect: { poll: { timeout: 90_000, interval: 200 } },
+};
+
+/** These exist only inside the test node, where `npm run test:node` runs them. */
+const nodeProjects = [
+  { test: { ...onNode, name: 'node', include: ['test/node/*.test.ts'] } },
+  {
+    // They restart and reinstall Remit, so they run last, one file at a time.
+    test: {
+      ...onNode,
+      name: 'node-disruptive',
+      include: ['test/node/disruptive/*.test.ts'],
+      fileParallelism: false,
+      sequence: { groupOrder: 1 },
+    },
+  },
+];
+
 export default defineConfig({
   test: {
     globalSetup: 'test/support/bundle.ts',
@@ -14,6 +35,7 @@ export default defineConfig({
           expect: { poll: { timeout: 45_000, interval: 100 } },
         },
       },
+      ...(process.env.REMIT_NODE ? nodeProjects : []),
     ],
   },
 });

@@ -12,6 +12,8 @@ export interface Toolset<Name extends string> {
   folder: string;
   packages: readonly string[];
   programs: readonly Name[];
+  /** Ignore copies outside the cache, which may be of another version. */
+  cacheOnly?: boolean;
 }
 
 export const KUBERNETES = {
@@ -31,12 +33,15 @@ export class MissingPrograms extends Error {}
 
 /** Looks in `KUBEBUILDER_ASSETS`, on `PATH` and in the cache, and installs what is missing if micromamba is there. */
 export async function findPrograms<Name extends string>(
-  { folder, packages, programs }: Toolset<Name>,
+  { folder, packages, programs, cacheOnly }: Toolset<Name>,
   onInstall?: (message: string) => void,
 ): Promise<Record<Name, string>> {
   const prefix = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'remit', folder);
   const path = (process.env.PATH ?? '').split(delimiter);
-  const folders = [process.env.KUBEBUILDER_ASSETS ?? '', ...path, join(prefix, 'bin')];
+  const folders = [
+    ...(cacheOnly ? [] : [process.env.KUBEBUILDER_ASSETS ?? '', ...path]),
+    join(prefix, 'bin'),
+  ];
   const missing = () => programs.filter((name) => !locate(name, folders));
   const fail = (cause: string) =>
     new MissingPrograms(

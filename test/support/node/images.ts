@@ -1,0 +1,13 @@
+/**
+ * Programs that run in pods. Each is bundled into an image of its own, with Node and busybox, as its entrypoint.
+ * To add one, add a row.
+ */
+export const PROGRAMS = {} satisfies Record<string, string>;
+
+/** `busybox` runs as root unless told otherwise. `remit` is the Dockerfile's image. */
+export type ImageName = 'pause' | 'busybox' | 'remit' | keyof typeof PROGRAMS;
+
+export const REGISTRY = 'local.test';
+export const TAG = '1';
+
+export const image = (name: ImageName): string => `${REGISTRY}/${name}:${TAG}`;
