@@ -2,6 +2,8 @@ import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { stringify } from 'yaml';
 import { customResourceDefinitions, editorSchemas } from '../src/api/crds.ts';
+import { valuesSchema } from '../src/install/chart-values.ts';
+import { chartParts } from '../src/install/chart.ts';
 
 // Writes the files that are derived from the source. With --check, fails if any is stale.
 
@@ -12,6 +14,9 @@ const json = (value: unknown) => `${JSON.stringify(value, null, 2)}\n`;
 const files = new Map<string, string>();
 for (const crd of customResourceDefinitions())
   files.set(`charts/remit/generated/crds/${crd.metadata.name}.yaml`, yaml(crd));
+for (const [name, objects] of Object.entries(chartParts()))
+  files.set(`charts/remit/generated/${name}.yaml`, yaml({ items: objects }));
+files.set('charts/remit/values.schema.json', json(valuesSchema()));
 for (const [kind, schema] of editorSchemas()) files.set(`schemas/${kind.toLowerCase()}.json`, json(schema));
 
 for (const [path, content] of files) {

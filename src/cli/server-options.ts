@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { Gauge } from 'prom-client';
 import { DEFAULT_SYSTEM_NAMESPACE } from '../api/names.ts';
 import { messageOf } from '../api/text.ts';
@@ -7,6 +7,7 @@ import { watch, type Watch, type Watcher } from '../kube/watch.ts';
 import { LOG_LEVELS } from '../runtime/logger.ts';
 import { run, type Runtime, type RuntimeOptions } from '../runtime/runtime.ts';
 import { addKubeconfigOptions } from './cluster-options.ts';
+import { wholeNumber } from './numbers.ts';
 
 export interface ServerOptions extends RuntimeOptions {
   kubeconfig?: string;
@@ -22,14 +23,7 @@ export interface ServerContext extends Runtime {
   watch: Watcher;
 }
 
-/** A parser for an option's value. */
-export const wholeNumber =
-  (min: number, max: number) =>
-  (text: string): number => {
-    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
-    throw new InvalidArgumentError(`Expected a whole number from ${min} to ${max}.`);
-  };
-
+export { wholeNumber };
 export const port = wholeNumber(0, 65_535);
 
 export function addServerOptions(command: Command): Command {

@@ -1,7 +1,6 @@
 import { customResourceDefinitions } from '../api/crds.ts';
-import { DEFAULT_SYSTEM_NAMESPACE, PUBLIC_KEYS } from '../api/names.ts';
+import { DEFAULT_SYSTEM_NAMESPACE } from '../api/names.ts';
 import {
-  configMaps,
   crds,
   type KubeObject,
   namespacePolicies,
@@ -10,7 +9,9 @@ import {
   type Resource,
 } from '../api/resources.ts';
 import { messageOf } from '../api/text.ts';
+import { confinement } from '../install/confinement.ts';
 import { rbac } from '../install/rbac.ts';
+import { publishStampKeys } from '../install/signing-keys.ts';
 import { WEBHOOK, webhookConfigurations } from '../install/webhooks.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { KeySet } from '../signing/keys.ts';
@@ -38,11 +39,8 @@ export async function installCrds(admin: KubeClient, others: KubeObject[]): Prom
 
 export async function installAccounts(admin: KubeClient, stampKeys: KeySet): Promise<void> {
   await admin.apply(namespaces, { metadata: { name: namespace } });
-  await applyAll(admin, rbac(namespace));
-  await admin.apply(configMaps, {
-    metadata: { namespace, name: PUBLIC_KEYS.configMap },
-    data: { [PUBLIC_KEYS.key]: JSON.stringify(stampKeys) },
-  });
+  await applyAll(admin, [...rbac(namespace), ...confinement(namespace)]);
+  await publishStampKeys({ client: admin, namespace }, stampKeys);
 }
 
 /** Call it before the webhook starts: that the API server fails to reach it shows that a configuration is in force. */

@@ -47,7 +47,10 @@ export function issueCertificate(authority: Pair, subject: Subject, notAfter: Da
 
 async function certify(subject: Subject, notAfter: Date, extensions: x509.Extension[], authority?: Pair) {
   const { publicKey, privateKey } = await webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
-  const name: x509.JsonName = [...(subject.organization ? [{ O: [subject.organization] }] : []), { CN: [subject.name] }];
+  const name: x509.JsonName = [
+    ...(subject.organization ? [{ O: [subject.organization] }] : []),
+    { CN: [subject.name] },
+  ];
   const issuer = authority && new x509.X509Certificate(authority.cert);
   const certificate = await x509.X509CertificateGenerator.create({
     subject: name,

@@ -1,6 +1,17 @@
 import { type Component, componentName, PUBLIC_KEYS } from '../api/names.ts';
 import * as api from '../api/resources.ts';
-import { clusterRoleBindings, clusterRoles, groupOf, objectOf, roleBindings, roles } from './resources.ts';
+import { CERTS, SECRET } from './key-store.ts';
+import {
+  clusterRoleBindings,
+  clusterRoles,
+  groupOf,
+  mutatingWebhooks,
+  objectOf,
+  roleBindings,
+  roles,
+  validatingWebhooks,
+} from './resources.ts';
+import { WEBHOOK_CONFIGURATION } from './webhooks.ts';
 
 interface Rule {
   apiGroups: string[];
@@ -19,7 +30,8 @@ function may(verbs: string[], resources: api.Resource[], subresource?: string): 
   }));
 }
 
-const only = (name: string, rules: Rule[]) => rules.map((rule) => ({ ...rule, resourceNames: [name] }));
+const only = (names: string | string[], rules: Rule[]) =>
+  rules.map((rule) => ({ ...rule, resourceNames: [names].flat() }));
 
 const READ = ['get', 'list', 'watch'];
 const WRITE = ['create', 'update', 'patch', 'delete'];
@@ -32,7 +44,7 @@ const decisionInputs = [
   ...only(api.SANDBOX_CRD, may(READ, [api.crds])),
 ];
 
-const workloadParts = [
+export const workloadParts = [
   api.deployments,
   api.jobs,
   api.sandboxes('v1beta1'),
@@ -67,6 +79,17 @@ const CLUSTER_RULES: Record<Component, Rule[]> = {
     ...may(['create', 'patch'], [api.requests]),
     ...may(['create'], [api.tokenReviews]),
     ...may(['get'], [api.configMaps]),
+  ],
+};
+
+/** The rights of `remit certs`. RBAC cannot limit `create` to names. */
+const CERTS_RULES = {
+  cluster: only(WEBHOOK_CONFIGURATION, may(['get', 'patch'], [mutatingWebhooks, validatingWebhooks])),
+  namespace: [
+    ...may(['create'], [api.secrets, api.configMaps, api.leases]),
+    ...only(Object.values(SECRET), may(['get', 'update'], [api.secrets])),
+    ...only(PUBLIC_KEYS.configMap, may(['patch'], [api.configMaps])),
+    ...only(CERTS, may(['get', 'update'], [api.leases])),
   ],
 };
 
@@ -138,6 +161,9 @@ export function rbac(namespace: string): api.KubeObject[] {
       only(PUBLIC_KEYS.configMap, may(READ, [api.configMaps])),
       { kind: 'Group', name: 'system:authenticated' },
     ),
+    objectOf(api.serviceAccounts, { name: CERTS, namespace }, {}),
+    ...grant({ name: CERTS }, CERTS_RULES.cluster, account(CERTS)),
+    ...grant({ name: CERTS, namespace }, CERTS_RULES.namespace, account(CERTS)),
     ...Object.entries(USER_ROLES).map(([name, { partOf, rules }]) => {
       const labels = Object.fromEntries(
         partOf.map((role) => [`${groupOf(roles)}/aggregate-to-${role}`, 'true']),

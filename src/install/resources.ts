@@ -16,6 +16,8 @@ export const roles = resource(RBAC, 'Role', true);
 export const roleBindings = resource(RBAC, 'RoleBinding', true);
 export const mutatingWebhooks = resource(ADMISSION, 'MutatingWebhookConfiguration');
 export const validatingWebhooks = resource(ADMISSION, 'ValidatingWebhookConfiguration');
+export const admissionPolicies = resource(ADMISSION, 'ValidatingAdmissionPolicy');
+export const admissionPolicyBindings = resource(ADMISSION, 'ValidatingAdmissionPolicyBinding');
 
 export const groupOf = ({ apiVersion }: Resource): string => apiVersion.replace(/\/?[^/]*$/, '');
 

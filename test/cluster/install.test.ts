@@ -10,7 +10,7 @@ const { admin } = cluster;
 
 const namespace = await cluster.namespace();
 const at = (name: string) => ({ namespace, name });
-const spec = { agent: { name: 'a', image: { ref: 'example/a:1' } }, task: { prompt: 'Go.' } };
+const spec = { agent: { name: 'a', image: { containerImage: 'example/a:1' } }, task: { prompt: 'Go.' } };
 const stamped = (name: string, more = {}) =>
   admin.create(requests, {
     metadata: {
@@ -39,19 +39,31 @@ describe.concurrent('while the webhook is down', () => {
 
   test.each<[string, string, object]>([
     ['cancelling', 'running', { spec: { cancellation: { requested: true, reason: 'Enough.' } } }],
-    ['cancelling a request that has no metadata of ours', 'bare', { spec: { cancellation: { requested: true } } }],
+    [
+      'cancelling a request that has no metadata of ours',
+      'bare',
+      { spec: { cancellation: { requested: true } } },
+    ],
     ["changing a cancellation's reason", 'cancelled', { spec: { cancellation: { reason: 'Other.' } } }],
-    ["adding one's own label and annotation", 'running', { metadata: { labels: { a: 'b' }, annotations: { a: 'b' } } }],
+    [
+      "adding one's own label and annotation",
+      'running',
+      { metadata: { labels: { a: 'b' }, annotations: { a: 'b' } } },
+    ],
     ['adding the finalizer', 'bare', { metadata: { finalizers: [FINALIZER] } }],
   ])('%s works', async (_, name, patch) => {
     expect(await change(name, patch)).toMatchObject(patch);
   });
 
   test.each<[string, string, object]>([
-    ['changing the spec', 'running', { spec: { agent: { image: { ref: 'example/b:1' } } } }],
+    ['changing the spec', 'running', { spec: { agent: { image: { containerImage: 'example/b:1' } } } }],
     ['adding to the spec', 'running', { spec: { mode: 'subagent' } }],
     ['removing from the spec', 'running', { spec: { task: null } }],
-    ['changing the spec while cancelling', 'running', { spec: { mode: 'subagent', cancellation: { requested: true } } }],
+    [
+      'changing the spec while cancelling',
+      'running',
+      { spec: { mode: 'subagent', cancellation: { requested: true } } },
+    ],
     ['taking a cancellation back', 'cancelled', { spec: { cancellation: { requested: false } } }],
     ['removing a cancellation', 'cancelled', { spec: { cancellation: null } }],
     ['removing all annotations', 'running', { metadata: { annotations: null } }],
@@ -79,7 +91,12 @@ describe.concurrent('while the webhook is down', () => {
 
   test('only the reconciler writes status', async () => {
     const write = (client: typeof admin) =>
-      client.patch(requests, at('running'), { status: { phase: 'Failed' } }, { subresource: 'status', dryRun: true });
+      client.patch(
+        requests,
+        at('running'),
+        { status: { phase: 'Failed' } },
+        { subresource: 'status', dryRun: true },
+      );
     await expect(write(admin)).rejects.toThrow(CALLED);
     const written: KubeObject = await write(cluster.as(componentUser('reconciler', 'remit-system')));
     expect(written.status).toEqual({ phase: 'Failed' });

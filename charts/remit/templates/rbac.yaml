@@ -1,0 +1,4 @@
+{{- range (tpl (.Files.Get "generated/rbac.yaml") . | fromYaml).items }}
+---
+{{ toYaml . }}
+{{- end }}
