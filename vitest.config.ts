@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 const onNode = {
@@ -24,6 +25,8 @@ const nodeProjects = [
 export default defineConfig({
   test: {
     globalSetup: 'test/support/bundle.ts',
+    // The default leaves a core idle, and these tests spend much of their time waiting.
+    maxWorkers: availableParallelism(),
     projects: [
       { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } },
       {

@@ -1,4 +1,3 @@
-import { readFileSync } from 'node:fs';
 import { afterAll } from 'vitest';
 import type { PolicySpec } from '../../src/api/policy.ts';
 import type { RequestSpec, StoredRequest } from '../../src/api/request.ts';
@@ -8,15 +7,12 @@ import { type Kubectl, kubectlFor } from '../../src/dev/kubectl.ts';
 import { until } from '../../src/dev/until.ts';
 import { connect, type KubeClient, type Reference } from '../../src/kube/client.ts';
 import { type Access, accessTo } from './access.ts';
-import { image, type ImageName, REGISTRY } from './node/images.ts';
+import { image, REGISTRY } from './node/images.ts';
 import { stateFile } from './node/layout.ts';
+import { RESTRICTED } from './node/release.ts';
 
-export { image } from './node/images.ts';
+export { image, pinnedImage } from './node/images.ts';
 export { NODE_IP } from './node/layout.ts';
-
-/** The image by its digest. */
-export const pinnedImage = (name: ImageName): string =>
-  (JSON.parse(readFileSync(stateFile('images.json'), 'utf8')) as Record<ImageName, string>)[name];
 
 /** The node has little CPU to reserve, and the default request would fill it with a few agents. */
 export const SMALL = { requests: { cpu: '5m', memory: '32Mi' } };
@@ -87,7 +83,7 @@ export function useNode(): TestNode {
     kubectl: kubectlFor('kubectl', kubeconfig),
 
     async team({ platform, team } = {}) {
-      const name = await access.namespace({ labels: { 'pod-security.kubernetes.io/enforce': 'restricted' } });
+      const name = await access.namespace({ labels: RESTRICTED });
       teams.push(name);
       const allow = [ALLOW_EVERYTHING];
       const match = `namespaceObject.metadata.name == '${name}'`;

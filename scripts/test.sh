@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# `npm test`. It is a shell script because a fresh clone has nothing yet that runs TypeScript.
+set -uo pipefail
+
+[[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --no-audit --no-fund || exit
+(($# == 0)) || exec vitest run "$@"
+
+failed=()
+lint_log=$(mktemp)
+trap 'rm -f "$lint_log"' EXIT
+
+# The tests often wait, and lint uses that time.
+nice -n 19 npm run lint >"$lint_log" 2>&1 &
+lint=$!
+
+# Test files run side by side, and must not all try to install the same programs.
+tsx scripts/programs.ts || failed+=('installing programs')
+vitest run || failed+=('unit and cluster tests')
+tsx scripts/node.ts run --if-possible vitest run --project='node*' || failed+=('node tests')
+wait "$lint" || failed+=(lint)
+cat "$lint_log"
+
+((${#failed[@]} == 0)) || {
+  printf 'FAILED: %s\n' "${failed[@]}" >&2
+  exit 1
+}
