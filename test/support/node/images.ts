@@ -1,3 +1,6 @@
+import { readFileSync } from 'node:fs';
+import { stateFile } from './layout.ts';
+
 /**
  * Programs that run in pods. Each is bundled into an image of its own, with Node and busybox, as its entrypoint.
  * To add one, add a row.
@@ -11,3 +14,7 @@ export const REGISTRY = 'local.test';
 export const TAG = '1';
 
 export const image = (name: ImageName): string => `${REGISTRY}/${name}:${TAG}`;
+
+/** The image by its digest. */
+export const pinnedImage = (name: ImageName): string =>
+  (JSON.parse(readFileSync(stateFile('images.json'), 'utf8')) as Record<ImageName, string>)[name];

@@ -40,6 +40,13 @@ export async function describeRemit(): Promise<string> {
   return (
     (await kubectl('get', 'pods')) +
     (await kubectl('get', 'events', '--field-selector=type=Warning')) +
-    (await kubectl('logs', '-l', 'app.kubernetes.io/part-of=remit', '--prefix', '--tail=15', '--ignore-errors'))
+    (await kubectl(
+      'logs',
+      '-l',
+      'app.kubernetes.io/part-of=remit',
+      '--prefix',
+      '--tail=15',
+      '--ignore-errors',
+    ))
   );
 }
