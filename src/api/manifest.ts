@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import { digest, sha256 } from './digest.ts';
+import { sortedSet } from './lists.ts';
 import { GENERATED_PREFIX, LINEAGE_LABEL } from './names.ts';
 import type { Feature, ModelRoute } from './policy.ts';
 import type {
@@ -153,5 +154,5 @@ export function lineageLabels({ namespace, parent, launch }: Manifest): Record<s
 /** Every Secret that the agent's pod can reach, the model's key included. */
 export function reachableSecrets({ scope, modelRoute, imagePullSecret }: Manifest): string[] {
   const names = [...scope.credentials, modelRoute?.apiKeySecret?.name, imagePullSecret];
-  return [...new Set(names.filter((name) => name !== undefined))].sort();
+  return sortedSet(names.filter((name) => name !== undefined));
 }

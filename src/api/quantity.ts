@@ -24,3 +24,9 @@ export function parseQuantity(text: string): bigint | undefined {
   const magnitude = power >= 0 ? digits * scale : (digits + scale - 1n) / scale;
   return sign === '-' ? -magnitude : magnitude;
 }
+
+/** Orders two valid quantities, or plain numbers. */
+export function compareQuantities(a: string | number, b: string | number): number {
+  if (typeof a === 'number' && typeof b === 'number') return a - b;
+  return a === b ? 0 : Number((parseQuantity(String(a)) ?? 0n) - (parseQuantity(String(b)) ?? 0n));
+}

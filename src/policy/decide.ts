@@ -1,0 +1,197 @@
+import {
+  refusal,
+  type ApprovalRequirement,
+  type Ceiling,
+  type Dropped,
+  type Refusal,
+  type SpawnTerms,
+} from '../api/decision.ts';
+import type { Manifest, Network } from '../api/manifest.ts';
+import { API_VERSION, requests } from '../api/resources.ts';
+import { bind, type Bindings } from '../cel/bindings.ts';
+import type { Budget } from '../cel/budget.ts';
+import { parseImage, type Image } from '../scope/images.ts';
+import { allOf, firedApprovals } from './approvals.ts';
+import { buildManifest } from './build-manifest.ts';
+import { withDefaults, type FilledSpec } from './defaults.ts';
+import type { Evaluation } from './evaluation.ts';
+import { intersect, report, type Intersection } from './intersect.ts';
+import { ceilingJudge, modelRoute, routeJudge, tierJudge, type Judge } from './judges.ts';
+import { applyLimits } from './limits.ts';
+import { networkOf } from './network.ts';
+import { flawsOf, idleFields } from './request-checks.ts';
+import type { Policies, Situation } from './situation.ts';
+import { parenthood } from './spawns.ts';
+import { evaluateTiers } from './tiers.ts';
+import { wishesOf, type Wish } from './wishes.ts';
+
+interface Outcome {
+  dropped: Dropped[];
+  refusals: Refusal[];
+  /** About anything but dropped items. */
+  warnings: string[];
+  /** The digest of each policy that applied, by id. */
+  policies: Record<string, string>;
+}
+
+/** How a decision was reached, for revocation and for the tools that explain it. */
+export interface Reasoning extends Intersection {
+  wishes: Wish[];
+  judges: Judge[];
+  applicable: Evaluation[];
+  network: Network;
+  /** False if a tier had no policy, or any expression failed. */
+  sound: boolean;
+}
+
+export interface Allowed extends Outcome {
+  allowed: true;
+  manifest: Manifest;
+  approvals: ApprovalRequirement[];
+  spawn?: SpawnTerms;
+  reasoning: Reasoning;
+}
+
+export interface Refused extends Outcome {
+  allowed: false;
+  /** Absent if the request was refused before policy was asked. */
+  reasoning?: Reasoning;
+}
+
+export type Decision = Allowed | Refused;
+
+export const refused = (refusals: Refusal[]): Refused => ({
+  allowed: false,
+  refusals,
+  dropped: [],
+  warnings: [],
+  policies: {},
+});
+
+export interface DecideOptions {
+  /** Set when deciding again about something already admitted. */
+  ceiling?: Ceiling;
+  /** The steps for the namespace's policies, if they are shared with other decisions. */
+  budget?: Budget;
+}
+
+/**
+ * admitted = requested ∩ platform policy ∩ namespace policy ∩ parent
+ *
+ * Pure: the same situation and policies give the same decision. Policies in audit mode take no part in it.
+ */
+export function decide(
+  situation: Situation,
+  policies: Policies,
+  { ceiling, budget }: DecideOptions = {},
+): Decision {
+  const spec = withDefaults(situation.spec);
+  const flaws = flawsOf(situation.spec, spec, situation.sandboxInstalled);
+  const image = spec.agent.image && parseImage(spec.agent.image.containerImage);
+  if (!image) return refused(flaws);
+
+  const tiers = evaluateTiers(
+    policies,
+    bindingsOf(situation, spec, image),
+    situation.metadata.namespace,
+    budget,
+  );
+  const applicable = [...tiers.applicable.values()].flat();
+  const platform = tiers.applicable.get('platform') ?? [];
+  const parent = parenthood(situation, tiers.applicable);
+
+  const wishes = wishesOf(spec, { sharesAccount: situation.sharesAccount, workspace: parent?.workspace });
+  const judges = [
+    ...[...tiers.applicable].map(([tier, evaluations]) => tierJudge(tier, evaluations)),
+    routeJudge(platform),
+    ...(parent ? [parent.judge] : []),
+    ...(ceiling ? [ceilingJudge(ceiling)] : []),
+  ];
+  const intersection = intersect(wishes, judges);
+  const { admitted } = intersection;
+
+  const narrowing = report(intersection, spec.delegation.strict);
+  const { refusals: excesses, ...amounts } = applyLimits(
+    situation.spec,
+    spec,
+    applicable.map(({ policy }) => policy),
+    ceiling,
+  );
+  const network = networkOf(applicable, admitted, ceiling?.network);
+  const approvals = allOf([
+    ...firedApprovals(applicable, admitted),
+    ...(parent?.approvals ?? []),
+    ...(ceiling?.approvals ?? []),
+  ]);
+  // Gathered last, when every expression has had its turn to fail.
+  const faults = tiers.evaluated.flatMap((evaluation) => [...evaluation.faults.values()]);
+
+  const refusals = [
+    ...flaws,
+    ...tiers.refusals,
+    ...faults
+      .filter(({ fatal }) => fatal)
+      .map(({ message }) => refusal('PolicyError', 'spec', `${message}; ask its owner to fix the policy`)),
+    ...(parent?.refusals ?? []),
+    ...applicable.flatMap(unmetRequirements),
+    ...narrowing.refusals,
+    ...excesses,
+  ];
+  const outcome = {
+    dropped: narrowing.dropped,
+    refusals,
+    warnings: [
+      ...faults.filter(({ fatal }) => !fatal).map(({ message }) => `${message}; the rule allows nothing`),
+      ...idleFields(situation.spec, spec, wishes, admitted),
+    ],
+    policies: Object.fromEntries(applicable.map(({ policy }) => [policy.id, policy.digest])),
+    reasoning: {
+      ...intersection,
+      wishes,
+      judges,
+      applicable,
+      network,
+      sound: faults.length + tiers.refusals.length === 0,
+    },
+  };
+  if (refusals.length > 0) return { ...outcome, allowed: false };
+
+  const route = admitted.model
+    .map((name) => modelRoute(platform, name))
+    .find((found) => typeof found !== 'string');
+  const manifest = buildManifest(situation, spec, admitted, { ...amounts, network, modelRoute: route });
+  return { ...outcome, allowed: true, manifest, approvals, spawn: parent?.terms };
+}
+
+/** What a decision granted, as the bound on deciding again. */
+export function ceilingOf({ manifest, approvals }: Pick<Allowed, 'manifest' | 'approvals'>): Ceiling {
+  const { scope, features, network, limits } = manifest;
+  return { scope, features, network, limits, approvals };
+}
+
+function unmetRequirements({ policy, unmet }: Evaluation): Refusal[] {
+  return unmet.map(({ name, message, expression }) =>
+    refusal(
+      'RequirementFailed',
+      'spec',
+      `${policy.tier} policy ${policy.name}, rule ${name}: ${message ?? `must meet ${expression.program.source}`}`,
+    ),
+  );
+}
+
+function bindingsOf(
+  { metadata, lineage, sessionState, namespaceObject, now }: Situation,
+  spec: FilledSpec,
+  image: Image,
+): Bindings {
+  const parent = lineage.ancestors.at(-1);
+  return bind({
+    object: { apiVersion: API_VERSION, kind: requests.kind, metadata, spec },
+    requester: lineage.root,
+    parent: parent ? { name: parent.name, depth: lineage.ancestors.length - 1 } : null,
+    session: { state: sessionState },
+    namespaceObject,
+    image,
+    now: new Date(now),
+  });
+}

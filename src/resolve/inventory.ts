@@ -1,0 +1,172 @@
+import { ledgerName, type Ledger, type LedgerSpec } from '../api/ledger.ts';
+import { byName } from '../api/lists.ts';
+import type { StoredRequest } from '../api/request.ts';
+import {
+  crds,
+  ledgers,
+  namespacePolicies,
+  namespaces,
+  platformPolicies,
+  projects,
+  requests,
+  SANDBOX_CRD,
+  type KubeObject,
+  type Selection,
+  type Sink,
+} from '../api/resources.ts';
+import { compilePolicy, type Policy } from '../policy/compile.ts';
+import { compileProject, type Project } from '../policy/project.ts';
+import type { Policies, Situation } from '../policy/situation.ts';
+import { holdingsOf } from '../scope/holdings.ts';
+import { ownKeys } from './own-keys.ts';
+import type { ClusterView, DynamicAgent } from './view.ts';
+
+/** The objects that make up a view: of the whole cluster, or of what one namespace's decisions need. */
+export function viewSelections(namespace?: string): Selection[] {
+  return [
+    { resource: platformPolicies },
+    { resource: namespacePolicies, namespace },
+    { resource: namespaces, fieldSelector: namespace && `metadata.name=${namespace}` },
+    { resource: projects },
+    { resource: ledgers },
+    { resource: requests, namespace },
+    { resource: crds, fieldSelector: `metadata.name=${SANDBOX_CRD}` },
+  ];
+}
+
+/** A view that is fed objects one by one. It keeps them compiled and indexed, and of a request only what its children need. */
+export class Inventory implements ClusterView, Sink {
+  /** By namespace, with the platform's under the empty name. */
+  readonly #policies = new Map<string, Policy[]>();
+  readonly #namespaces = new Map<string, Situation['namespaceObject']>();
+  readonly #agents = new Map<string, DynamicAgent>();
+  /** The key in `#agents` of each request's agent. */
+  readonly #agentKeys = new Map<string, string>();
+  readonly #ledgers = new Map<string, LedgerSpec>();
+  readonly #projects = new Map<string, Project>();
+  #sandboxInstalled = false;
+
+  constructor(objects: Iterable<KubeObject> = []) {
+    for (const object of objects) this.put(object);
+  }
+
+  put(object: KubeObject): void {
+    const { name, labels = {}, annotations = {} } = object.metadata;
+    this.remove(object);
+    switch (object.kind) {
+      case platformPolicies.kind:
+      case namespacePolicies.kind:
+        this.#setPolicies(object, (others) => [...others, compilePolicy(object)].sort(byName));
+        break;
+      case namespaces.kind:
+        // The API server adds this label, so a Namespace from a file has it too.
+        this.#namespaces.set(name, {
+          metadata: {
+            name,
+            labels: { ...labels, 'kubernetes.io/metadata.name': name },
+            annotations: ownKeys(annotations),
+          },
+        });
+        break;
+      case requests.kind:
+        this.#putRequest(object as StoredRequest);
+        break;
+      case ledgers.kind:
+        this.#ledgers.set(name, (object as Ledger).spec);
+        break;
+      case projects.kind:
+        this.#projects.set(name, compileProject(object));
+        break;
+      case crds.kind:
+        this.#sandboxInstalled ||= name === SANDBOX_CRD;
+    }
+  }
+
+  remove(object: KubeObject): void {
+    const { name, namespace = '' } = object.metadata;
+    switch (object.kind) {
+      case platformPolicies.kind:
+      case namespacePolicies.kind:
+        this.#setPolicies(object, (all) => all.filter((policy) => policy.name !== name));
+        break;
+      case namespaces.kind:
+        this.#namespaces.delete(name);
+        break;
+      case requests.kind:
+        this.#agents.delete(this.#agentKeys.get(`${namespace}/${name}`) ?? '');
+        this.#agentKeys.delete(`${namespace}/${name}`);
+        break;
+      case ledgers.kind:
+        this.#ledgers.delete(name);
+        break;
+      case projects.kind:
+        this.#projects.delete(name);
+        break;
+      case crds.kind:
+        this.#sandboxInstalled &&= name !== SANDBOX_CRD;
+    }
+  }
+
+  platformPolicies(): readonly Policy[] {
+    return this.#policies.get('') ?? [];
+  }
+
+  policies(namespace: string): Policies {
+    return {
+      platform: this.platformPolicies(),
+      namespace: (namespace && this.#policies.get(namespace)) || [],
+    };
+  }
+
+  namespace(name: string): Situation['namespaceObject'] | undefined {
+    return this.#namespaces.get(name);
+  }
+
+  agent(namespace: string, name: string): DynamicAgent | undefined {
+    return this.#agents.get(`${namespace}/${name}`);
+  }
+
+  ledger(namespace: string, parent: string): LedgerSpec | undefined {
+    return this.#ledgers.get(ledgerName(namespace, parent));
+  }
+
+  projects(): Iterable<Project> {
+    return this.#projects.values();
+  }
+
+  sandboxInstalled(): boolean {
+    return this.#sandboxInstalled;
+  }
+
+  #setPolicies({ kind, metadata }: KubeObject, change: (policies: Policy[]) => Policy[]): void {
+    const key = kind === platformPolicies.kind ? '' : metadata.namespace || 'default';
+    const policies = change(this.#policies.get(key) ?? []);
+    if (policies.length > 0) this.#policies.set(key, policies);
+    else this.#policies.delete(key);
+  }
+
+  #putRequest({ metadata, spec, status = {} }: StoredRequest): void {
+    const { admitted, generatedAgent, phase, revoked } = status;
+    const running = phase === 'Materializing' || phase === 'Running';
+    if (
+      !admitted ||
+      !generatedAgent ||
+      !running ||
+      spec.cancellation?.requested ||
+      metadata.deletionTimestamp
+    )
+      return;
+
+    const { manifest, lineage } = admitted;
+    const key = `${metadata.namespace}/${generatedAgent.name}`;
+    this.#agentKeys.set(`${metadata.namespace}/${metadata.name}`, key);
+    this.#agents.set(key, {
+      name: generatedAgent.name,
+      request: { name: metadata.name, uid: metadata.uid },
+      lineage,
+      holdings: holdingsOf(manifest, revoked),
+      serviceAccount: manifest.sharedServiceAccount ?? generatedAgent.name,
+      launch: manifest.launch,
+    });
+  }
+}
