@@ -107,6 +107,16 @@ export interface Manifest {
   cleanup: z.infer<typeof Cleanup> & Required<Pick<z.infer<typeof Cleanup>, 'policy'>>;
 }
 
+/** A task as plain data. Whoever passes it has checked it against `manifest.task.hash`. */
+export interface TaskInput {
+  prompt: string;
+  context?: Record<string, unknown>;
+  /** The parent's `session.state`. */
+  state?: Record<string, unknown>;
+  /** JSON Schemas, all of which the result must meet. */
+  resultSchemas?: Record<string, unknown>[];
+}
+
 const SET_BY_REMIT =
   /^(REMIT_.*|(HTTPS?|ALL|NO)_PROXY|(https?|all|no)_proxy|NODE_USE_ENV_PROXY|PORT|HOST|AGENT_ENDPOINT|SKILL_FOLDERS)$/;
 const SET_FOR_A_MODEL = /^(LLM_(API_BASE|MODEL|API_KEY)|OPENAI_API_KEY)$/;

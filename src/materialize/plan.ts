@@ -1,16 +1,6 @@
-import type { Manifest } from '../api/manifest.ts';
+import type { Manifest, TaskInput } from '../api/manifest.ts';
 import type { KubeObject, Metadata, Resource } from '../api/resources.ts';
 import type { Settings } from './settings.ts';
-
-/** A task as plain data. Whoever passes it has checked it against `manifest.task.hash`. */
-export interface TaskInput {
-  prompt: string;
-  context?: Record<string, unknown>;
-  /** The parent's `session.state`. */
-  state?: Record<string, unknown>;
-  /** JSON Schemas, all of which the result must meet. */
-  resultSchemas?: Record<string, unknown>[];
-}
 
 export interface Input {
   manifest: Manifest;
