@@ -1,8 +1,8 @@
 /**
  * The most that one evaluation may use, however much its budget has left: about a millisecond.
  *
- * A step is one node of an expression, one element of a list or 16 characters of a string, and takes 50 ns at
- * most. Costlier work, such as a regular expression or an error that `||` absorbs, is charged in proportion.
+ * A step is one node of an expression, one element of a list or 16 characters of a string, and takes 25 to
+ * 100 ns. Costlier work, such as a regular expression or an error that `||` absorbs, is charged in proportion.
  */
 export const EXPRESSION_STEPS = 20_000;
 

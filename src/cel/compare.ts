@@ -70,7 +70,7 @@ export function compare(a: Value, b: Value): number {
     return Number.isNaN(order) ? fail('NaN cannot be ordered') : order;
   }
   if (typeof a === 'string' && typeof b === 'string') {
-    chargeText(a.length + b.length);
+    chargeText(16 + a.length + b.length);
     if (!hasSurrogates(a) && !hasSurrogates(b)) return sign(a, b);
     charge(10 + ((a.length + b.length) >> 3));
     return Buffer.compare(Buffer.from(a), Buffer.from(b));

@@ -57,6 +57,13 @@ export const CONFORMANCE = (tests.suites ?? [])
   .filter(({ name }) => !OTHER_FILES.test(name))
   .flatMap((suite) => casesOf(suite, suite.name));
 
+/** What Kubernetes accepts and Remit refuses, by a pattern that finds it in a case's expression. */
+export const REFUSED_BY_REMIT_ALONE = {
+  'format()': /\.format\(/,
+  'raw bytes literals': /^b[rR]['"]/,
+  'uint map keys': /^\{0u:/,
+};
+
 /** An expected value as the evaluator represents it, with types and uints spelt out. */
 export function expectedValue(value: SpecValue): unknown {
   if (value.int64Value !== undefined) return BigInt(value.int64Value);

@@ -5,7 +5,7 @@ import { compare, equals } from '../compare.ts';
 import { fail } from '../errors.ts';
 import { asOptional, type CelMap, int, kindOf, uint, type Value } from '../values.ts';
 import { forEach, type Table } from './table.ts';
-import { Duration } from './time.ts';
+import { Duration, EARLIEST, Timestamp } from './time.ts';
 
 function holds(list: Value[], value: Value): boolean {
   charge(1);
@@ -39,24 +39,10 @@ function extreme(side: number) {
       : list.reduce((a, b) => (compare(b, a) === side ? b : a));
 }
 
-function flatten(list: Value[], depth = 1n): Value[] {
-  if (depth < 0) fail('flatten() takes a depth of 0 or more');
-  charge(4 + 3 * list.length);
-  return list.flatMap((element) =>
-    depth > 0 && Array.isArray(element) ? flatten(element, depth - 1n) : [element],
-  );
-}
-
-function sort(list: Value[]): Value[] {
-  const [first = null] = list;
-  if (each(list).some((element) => kindOf(element) !== kindOf(first)))
-    fail('sort() takes values of one type');
-  return list.toSorted(compare);
-}
-
 function isZero(value: Value): boolean {
   if (Array.isArray(value) || value instanceof Uint8Array) return value.length === 0;
   if (value instanceof Map) return value.size === 0;
+  if (value instanceof Timestamp) return value.nanos === EARLIEST;
   if (value instanceof Duration) return value.nanos === 0n;
   return value instanceof UnsignedInt ? value.value === 0n : !value && !Number.isNaN(value);
 }
@@ -87,23 +73,10 @@ export const collections = (): Table => ({
     [`list<${type}>.max(): ${type}`]: extreme(1),
     [`list<${type}>.isSorted(): bool`]: (list: Value[]) =>
       list.every((element, i) => i === 0 || compare(list[i - 1] as Value, element) <= 0),
-    [`list<${type}>.sort(): list<${type}>`]: sort,
   })),
   'list<A>.indexOf(A): int': (list: Value[], value: Value) => BigInt(list.findIndex((e) => equals(e, value))),
   'list<A>.lastIndexOf(A): int': (list: Value[], value: Value) =>
     BigInt(list.findLastIndex((e) => equals(e, value))),
-  'list<A>.distinct(): list<A>': (list: Value[]) => {
-    const seen: Value[] = [];
-    for (const element of list) if (!holds(seen, element)) seen.push(element);
-    return seen;
-  },
-  'list<A>.reverse(): list<A>': (list: Value[]) => each(list).toReversed(),
-  'list<A>.slice(int, int): list<A>': (list: Value[], start: bigint, end: bigint) =>
-    start < 0 || start > end || end > list.length
-      ? fail(`index out of range: ${start} to ${end}`)
-      : each(list).slice(Number(start), Number(end)),
-  'list<list<A>>.flatten(): list<A>': flatten,
-  'list<A>.flatten(int): list<dyn>': flatten,
 
   'sets.contains(list<A>, list<A>): bool': holdsAll,
   'sets.equivalent(list<A>, list<A>): bool': (a: Value[], b: Value[]) => holdsAll(a, b) && holdsAll(b, a),

@@ -18,10 +18,11 @@ function parseInteger(text: string, syntax: RegExp, type: string): bigint {
 }
 
 function parseDouble(text: string): number {
-  charge(4 + (text.length >> 3));
+  charge(10 + text.length);
   if (/^[+-]?inf(inity)?$/i.test(text)) return text.startsWith('-') ? -Infinity : Infinity;
   if (/^nan$/i.test(text)) return NaN;
-  const value = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(text) ? Number(text) : NaN;
+  const plain = text.replace(/(?<=\d)_(?=\d)/g, '');
+  const value = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i.test(plain) ? Number(plain) : NaN;
   return Number.isFinite(value) ? value : cannot(text, 'double');
 }
 

@@ -53,24 +53,29 @@ export class Cidr extends Opaque {
   }
 }
 
+function parseIpv4(text: string): number | undefined {
+  return IPV4.test(text) ? text.split('.').reduce((sum, part) => sum * 256 + Number(part), 0) : undefined;
+}
+
+export function parseIpv6(text: string): bigint | undefined {
+  charge(300);
+  // ipaddr.js would read ::1.2.3.4 as ::ffff:1.2.3.4.
+  const hex = text.replace(/(?<=:)[\d.]{7,15}$/, (dotted) => {
+    const bits = parseIpv4(dotted);
+    return bits === undefined ? dotted : `${(bits >>> 16).toString(16)}:${(bits & 0xffff).toString(16)}`;
+  });
+  if (!/^(?!.*\w{5})[\da-f:]{2,39}$/i.test(hex)) return undefined;
+  if ((hex.includes('::') && hex.split(':').filter(Boolean).length > 7) || !ipaddr.IPv6.isValid(hex))
+    return undefined;
+  return ipaddr.IPv6.parse(hex).parts.reduce((sum, part) => (sum << 16n) | BigInt(part), 0n);
+}
+
 /** Kubernetes refuses what other parsers guess at: leading zeros, short forms, zones and IPv4 written as IPv6. */
 function parseIp(text: string): Ip | undefined {
   charge(20);
-  const dotted = /(?<=^|:)[\d.]{7,15}$/.exec(text)?.[0];
-  let hex = text;
-  if (dotted?.includes('.')) {
-    if (!IPV4.test(dotted)) return undefined;
-    const bits = dotted.split('.').reduce((sum, part) => sum * 256 + Number(part), 0);
-    if (dotted === text) return new Ip(32, BigInt(bits));
-    // ipaddr.js would read ::1.2.3.4 as ::ffff:1.2.3.4.
-    hex = `${text.slice(0, -dotted.length)}${(bits >>> 16).toString(16)}:${(bits & 0xffff).toString(16)}`;
-  }
-  if (!/^(?=.*:)(?!.*\w{5})[\da-f:]{2,39}$/i.test(hex)) return undefined;
-  charge(300);
-  const groups = hex.split(':').filter(Boolean).length;
-  if ((hex.includes('::') && groups > 7) || !ipaddr.IPv6.isValid(hex)) return undefined;
-  const bits = ipaddr.IPv6.parse(hex).parts.reduce((sum, part) => (sum << 16n) | BigInt(part), 0n);
-  return bits >> 32n === 0xffffn ? undefined : new Ip(128, bits);
+  const bits = text.includes(':') ? parseIpv6(text) : parseIpv4(text);
+  if (typeof bits === 'number') return new Ip(32, BigInt(bits));
+  return bits === undefined || bits >> 32n === 0xffffn ? undefined : new Ip(128, bits);
 }
 
 function parseCidr(text: string): Cidr | undefined {

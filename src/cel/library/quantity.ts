@@ -34,7 +34,10 @@ function parse(text: string): bigint | undefined {
 function add(a: Quantity, operand: Quantity | bigint, sign: bigint): Quantity {
   charge(6);
   const b = typeof operand === 'bigint' ? new Quantity(operand * ONE, true) : operand;
-  return new Quantity(a.nanos + sign * b.nanos, a.integer && b.integer);
+  return new Quantity(
+    a.nanos + sign * b.nanos,
+    b.nanos === 0n ? a.integer : b.integer && (a.integer || a.nanos === 0n),
+  );
 }
 
 const signOf = (value: bigint) => (value < 0 ? -1n : value > 0 ? 1n : 0n);

@@ -53,14 +53,15 @@ function meter(regex: RE2JS): RE2JS {
 }
 
 export function compileRegex(pattern: string): RE2JS {
-  // re2js folds case one character at a time, and a Unicode class has thousands.
+  // re2js folds case one character at a time, and copies a class's ranges for each repeat of it.
   const foldsCase = /\(\?[a-zA-Z]*i/.test(pattern);
   if (foldsCase && /\\[pP]|-(\\x\{|\\?[\u0530-\uffff])/.test(pattern)) {
     fail('a regular expression that ignores case cannot have \\p classes or wide Unicode ranges');
   }
   const unicodeClasses = pattern.match(/\\[pP]/g)?.length ?? 0;
   const wideRanges = foldsCase ? (pattern.match(/-\\?[\u0080-\u052f]/g)?.length ?? 0) : 0;
-  charge(INSTRUCTION_STEPS * (20 + instructions(pattern) + 200 * (unicodeClasses + wideRanges)));
+  const size = instructions(pattern) * (unicodeClasses > 0 ? 5 : 1);
+  charge(INSTRUCTION_STEPS * (20 + size + 100 * (unicodeClasses + wideRanges)));
   try {
     return meter(RE2JS.compile(pattern));
   } catch (error) {

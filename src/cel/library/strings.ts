@@ -46,8 +46,7 @@ function search(method: 'indexOf' | 'lastIndexOf') {
     let start: number | undefined;
     if (from !== undefined) {
       if (from < 0) fail(`index out of range: ${from}`);
-      const length = size(text);
-      if (from >= length) return part === '' ? length : -1n;
+      if (from >= size(text)) return part === '' ? from : -1n;
       start = substring(text, 0n, from).length;
     }
     const found = text[method](part, start);
@@ -92,7 +91,7 @@ function changeCase(letters: RegExp, change: (text: string) => string) {
 /** Unicode's white space has U+0085 and lacks U+FEFF, the reverse of JavaScript's. */
 function trim(text: string): string {
   const blank = (at: number) => {
-    charge(1);
+    charge(2);
     return /\p{White_Space}/u.test(text.charAt(at));
   };
   let start = 0;

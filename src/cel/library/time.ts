@@ -18,18 +18,25 @@ const UNITS = {
 };
 
 /** The years 1 to 9999. */
-const EARLIEST = -62_135_596_800n * SECOND;
+export const EARLIEST = -62_135_596_800n * SECOND;
 const LATEST = 253_402_300_800n * SECOND - 1n;
 
 export class Timestamp extends Measure {
   readonly kind = 'timestamp';
+  /** The offset that it was written with, which only `string()` shows. */
+  readonly offset: string;
 
-  constructor(nanos: bigint) {
+  constructor(nanos: bigint, offset = 'Z') {
     super(nanos >= EARLIEST && nanos <= LATEST ? nanos : fail('timestamp out of range'));
+    this.offset = offset;
   }
 
   static of(date: Date): Timestamp {
     return new Timestamp(BigInt(date.getTime()) * MILLISECOND);
+  }
+
+  plus(nanos: bigint): Timestamp {
+    return new Timestamp(this.nanos + nanos, this.offset);
   }
 
   /** Whole units since 1970, rounded towards the past. */
@@ -56,14 +63,17 @@ function parseTimestamp(text: string): Timestamp {
   if (Number.isNaN(date.getTime()) || !new Date(`${local}Z`).toISOString().startsWith(local)) {
     fail(`'${text}' is not a timestamp, such as '2027-02-01T09:30:00Z'`);
   }
-  return new Timestamp(BigInt(date.getTime()) * MILLISECOND + BigInt(fraction.slice(0, 9).padEnd(9, '0')));
+  const nanos = BigInt(date.getTime()) * MILLISECOND + BigInt(fraction.slice(0, 9).padEnd(9, '0'));
+  return new Timestamp(nanos, offset.replace(/.00:00/, 'Z'));
 }
 
 function formatTimestamp(timestamp: Timestamp): string {
   charge(40);
   const seconds = timestamp.floor(SECOND);
   const fraction = `.${String(timestamp.nanos - seconds * SECOND).padStart(9, '0')}`.replace(/\.?0*$/, '');
-  return `${new Date(Number(seconds) * 1000).toISOString().slice(0, 19)}${fraction}Z`;
+  const { offset } = timestamp;
+  const local = new Date(Number(seconds) * 1000 + (offset === 'Z' ? 0 : parseOffset(offset)));
+  return local.toISOString().slice(0, -5) + fraction + offset;
 }
 
 function parseDuration(text: string): Duration {
@@ -99,22 +109,32 @@ const formatters = new LRUCache<string, Intl.DateTimeFormat>({
   memoMethod: (timeZone) => new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' }),
 });
 
-export function compileZone(name: string): Zone {
-  if (name === 'UTC' || name === '') return () => 0;
-  // Kubernetes takes -00:30 for +00:30.
-  if (/^(?!-00:(?!00))[+-]?[01]\d:[0-5]\d$/.test(name)) return () => parseOffset(name);
-  charge(1000);
+/** Intl also takes names in any case, and abbreviations such as PST. Kubernetes does not. */
+function formatterOf(name: string): Intl.DateTimeFormat | undefined {
+  if (!/^[A-Z]\w*(\/[A-Z][\w+-]*)+$/.test(name)) return undefined;
   try {
-    // Intl ignores case, and Kubernetes does not.
-    if (!/^[A-Z][\w+-]*(\/[A-Z][\w+-]*)*$/.test(name)) throw new RangeError();
     const formatter = formatters.memo(name);
-    return (instant) => {
-      charge(80);
-      return parseOffset(formatter.format(instant).split('GMT')[1] ?? '');
-    };
+    const { timeZone } = formatter.resolvedOptions();
+    return timeZone === name || timeZone.toLowerCase() !== name.toLowerCase() ? formatter : undefined;
   } catch {
-    return fail(`'${name}' is not a time zone, such as 'Europe/Paris' or '+01:00'`);
+    return undefined;
   }
+}
+
+export function compileZone(name: string): Zone {
+  if (name === 'UTC' || name === 'GMT') return () => 0;
+  // Kubernetes takes -00:30 for +00:30.
+  if (/^(?!-00:(?!00))[+-]?[01]\d:[0-5]\d$/.test(name)) {
+    const offset = parseOffset(name);
+    return () => offset;
+  }
+  charge(1500);
+  const formatter =
+    formatterOf(name) ?? fail(`'${name}' is not a time zone, such as 'Europe/Paris' or '+01:00'`);
+  return (instant) => {
+    charge(80);
+    return parseOffset(formatter.format(instant).split('GMT')[1] ?? '');
+  };
 }
 
 const CALENDAR: Record<string, (date: Date) => number> = {
@@ -139,9 +159,9 @@ export const time = (): Table => ({
   'string(timestamp): string': formatTimestamp,
   'string(duration): string': formatDuration,
 
-  '+(timestamp, duration): timestamp': (a: Measure, b: Measure) => new Timestamp(a.nanos + b.nanos),
-  '+(duration, timestamp): timestamp': (a: Measure, b: Measure) => new Timestamp(a.nanos + b.nanos),
-  '-(timestamp, duration): timestamp': (a: Measure, b: Measure) => new Timestamp(a.nanos - b.nanos),
+  '+(timestamp, duration): timestamp': (a: Timestamp, b: Duration) => a.plus(b.nanos),
+  '+(duration, timestamp): timestamp': (a: Duration, b: Timestamp) => b.plus(a.nanos),
+  '-(timestamp, duration): timestamp': (a: Timestamp, b: Duration) => a.plus(-b.nanos),
   '-(timestamp, timestamp): duration': (a: Measure, b: Measure) => new Duration(a.nanos - b.nanos),
   '+(duration, duration): duration': (a: Measure, b: Measure) => new Duration(a.nanos + b.nanos),
   '-(duration, duration): duration': (a: Measure, b: Measure) => new Duration(a.nanos - b.nanos),

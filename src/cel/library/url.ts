@@ -1,12 +1,13 @@
 import { charge } from '../budget.ts';
 import { fail } from '../errors.ts';
 import { Opaque } from '../values.ts';
+import { parseIpv6 } from './network.ts';
 import type { Table } from './table.ts';
 
 // These follow Go's net/url. JavaScript's URL would drop default ports, resolve `..` and rewrite hosts.
 const PARTS = /^(?:([a-z][a-z\d+.-]*):|(?=\/|\*$))([^?]*)(?:\?(.*))?$/is;
 const USER = /^[\w.:~!$&'()*+,;=%@-]*$/;
-const HOST = /^(\[[\da-f:.]+\]|(?:[\w.~!$&'()*+,;=<>"\u0080-\uffff-]|%[89a-f][\da-f]|%25)*)(?::(\d*))?$/i;
+const NAME = /^(?:[\w.:~!$&'()*+,;=<>"\]\u0080-\uffff-]|%[89a-f][\da-f]|%25)*$/i;
 const BAD_ESCAPE = /%(?![\da-f]{2})/i;
 
 interface Parts {
@@ -34,6 +35,20 @@ function unescape(text: string): string {
   return text.replace(/(%[\da-f]{2})+/gi, (run) => Buffer.from(run.replaceAll('%', ''), 'hex').toString());
 }
 
+function splitHost(host: string): { hostname: string; port: string } | undefined {
+  const [, address, zone = '', literalPort = ''] = /^\[([^%]*)(%25[\w.-]+)?\](?::(\d*))?$/.exec(host) ?? [];
+  if (address !== undefined) {
+    return parseIpv6(address) === undefined
+      ? undefined
+      : { hostname: unescape(address + zone), port: literalPort };
+  }
+  const colon = host.includes(':') ? host.lastIndexOf(':') : host.length;
+  const port = host.slice(colon + 1);
+  return NAME.test(host) && /^\d*$/.test(port)
+    ? { hostname: unescape(host.slice(0, colon)), port }
+    : undefined;
+}
+
 /** Kubernetes checks a URL as an HTTP request line, where `//` alone starts no host and `#` no fragment. */
 function parse(text: string, as: 'request' | 'reference'): Parts | undefined {
   charge(20 + text.length);
@@ -44,11 +59,9 @@ function parse(text: string, as: 'request' | 'reference'): Parts | undefined {
   const [, user = '', host = '', path = ''] = hasHost
     ? (/^\/\/(?:([^/]*)@)?([^/]*)(.*)$/s.exec(rest) ?? [])
     : ['', '', '', scheme === '' || rest.startsWith('/') ? rest : ''];
-  const [, name, port = ''] = HOST.exec(host) ?? [];
-  if (name === undefined || !USER.test(user) || BAD_ESCAPE.test(user) || BAD_ESCAPE.test(path))
-    return undefined;
-  const hostname = unescape(name.replace(/^\[|\]$/g, ''));
-  return { scheme: scheme.toLowerCase(), host: unescape(host), hostname, port, path, query };
+  const split = splitHost(host);
+  if (!split || !USER.test(user) || BAD_ESCAPE.test(user) || BAD_ESCAPE.test(path)) return undefined;
+  return { scheme: scheme.toLowerCase(), host: unescape(host), ...split, path, query };
 }
 
 function toUrl(text: string): Url {
