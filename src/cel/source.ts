@@ -2,7 +2,8 @@ import type { ASTNode } from '@marcbachmann/cel-js';
 import { CompileError } from './errors.ts';
 
 /** A comment, a raw string, a string, or all that follows a quote that is never closed. */
-const COMMENT_OR_STRING = /\/\/[^\n]*|(?<!\w)[rR]('''|"""|'|")[^]*?\1|('''|"""|'|")(?:\\[^]|[^\\])*?\2|['"][^]*/g;
+const COMMENT_OR_STRING =
+  /\/\/[^\n]*|(?<!\w)[rR]('''|"""|'|")[^]*?\1|('''|"""|'|")(?:\\[^]|[^\\])*?\2|['"][^]*/g;
 
 /** A `?` that opens an element of a list or map, as opposed to an index (`a[?0]`) or a condition. */
 const OPTIONAL_MARK = /\?(?<=(?:[,{]|(?:^|[^\w)\]}'"\s]|\bin)\s*\[)\s*\?)/g;

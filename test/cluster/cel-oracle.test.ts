@@ -140,7 +140,9 @@ describe.concurrent('Remit and a ValidatingAdmissionPolicy', () => {
     // The specification has a repeated key fail, where Kubernetes lets the last one win.
     const known = [...Object.values(REFUSED_BY_REMIT_ALONE), /^\{true:1,false:2,true:3\}/];
     expect(
-      found.filter(({ expression, remit }) => !('refused' in remit && known.some((kind) => kind.test(expression)))),
+      found.filter(
+        ({ expression, remit }) => !('refused' in remit && known.some((kind) => kind.test(expression))),
+      ),
     ).toEqual([]);
   });
 });

@@ -118,7 +118,8 @@ export class Tree {
     if (type) return bound(type, (bindings) => bindings.fact(name as keyof Facts));
     if (name === 'item' && this.#declared.item) return bound('string', (bindings) => bindings.item);
     if (name === 'item') throw this.#source.error('"item" exists only in a where expression', start);
-    if (name === 'variables') throw this.#source.error('a variable can only be read as variables.NAME', start);
+    if (name === 'variables')
+      throw this.#source.error('a variable can only be read as variables.NAME', start);
     const known = [
       ...this.#locals,
       ...FACT_TYPES.keys(),

@@ -35,7 +35,7 @@ describe('a mistake is refused where it stands', () => {
     ["requester.name.^startWith('a')", 'did you mean "startsWith"?'],
     ['session.state.a.^startsWith(1)', 'no such overload: dyn.startsWith(int)'],
     ["object.spec.execution.timeoutSeconds ^== '60'", 'no such overload: int == string'],
-    ['requester.groups.^all(g)', 'all() does not take these arguments'],
+    ['requester.groups.^all(true)', 'all() does not take these arguments'],
     ['^item', 'only in a where expression'],
     ['variables.^constructor', 'unknown variable "constructor"'],
     ["^variables['a']", 'variables.NAME'],
@@ -104,14 +104,21 @@ describe('variables', () => {
     const shared = budget();
     const bindings = bind(facts());
     const program = compile(use, { variables: { v: variable.type } });
-    expect(program.evaluate(bindings.withVariables(() => variable.evaluate(bindings, shared)), shared)).toBe(true);
+    expect(
+      program.evaluate(
+        bindings.withVariables(() => variable.evaluate(bindings, shared)),
+        shared,
+      ),
+    ).toBe(true);
   });
 
   test('are checked by their type, also when the same text was compiled with another', () => {
     expect(compile('variables.v + 1', { variables: { v: 'int' } }).type).toBe('int');
     expect(refusal('variables.v + 1', { variables: { v: 'string' } }).message).toContain('string + int');
     const agent = compile('object.spec.agent', NONE).type;
-    expect(refusal('variables.v.imgae', { variables: { v: agent } }).message).toContain('did you mean "image"?');
+    expect(refusal('variables.v.imgae', { variables: { v: agent } }).message).toContain(
+      'did you mean "image"?',
+    );
   });
 
   test('are read only when needed, and their errors are ordinary ones', () => {
@@ -120,7 +127,8 @@ describe('variables', () => {
       .withVariables((name) => {
         throw new Error(`${name} is\nbroken`);
       });
-    const run = (source: string) => compile(source, { variables: { v: 'bool' }, item: true }).evaluate(bindings, budget());
+    const run = (source: string) =>
+      compile(source, { variables: { v: 'bool' }, item: true }).evaluate(bindings, budget());
     expect(run("item == 'a' ? true : variables.v")).toBe(true);
     expect(run('variables.v || true')).toBe(true);
     expect(() => run('variables.v')).toThrow('v is\\u000abroken');
@@ -151,7 +159,8 @@ test('any JSON equals itself and can be read back by key', () => {
     fc.property(key, fc.json(), (name, json) => {
       const copy = (): unknown => JSON.parse(`{${JSON.stringify(name)}: ${json}}`);
       const session = { state: { name, a: copy(), b: copy() } };
-      const source = 'session.state.a.all(k, v, k == session.state.name && v == session.state.b[k]) && size(session.state.a) == 1';
+      const source =
+        'session.state.a.all(k, v, k == session.state.name && v == session.state.b[k]) && size(session.state.a) == 1';
       expect(evaluate(source, { session })).toBe(true);
     }),
     { seed: 1 },
@@ -160,12 +169,35 @@ test('any JSON equals itself and can be read back by key', () => {
 
 test('any mix of values and operators is refused, or evaluates without a fault of JavaScript', () => {
   const leaf = fc.constantFrom(
-    ...['1', '-1', '1u', '0.5', "'a'", "b'a'", 'true', 'null', '[]', '{}', 'x', 'now', 'parent', 'int', 'object.spec'],
-    ...['requester.extra', 'session.state.research_done', 'optional.none()', "quantity('1')", "duration('1s')"],
+    ...[
+      '1',
+      '-1',
+      '1u',
+      '0.5',
+      "'a'",
+      "b'a'",
+      'true',
+      'null',
+      '[]',
+      '{}',
+      'x',
+      'now',
+      'parent',
+      'int',
+      'object.spec',
+    ],
+    ...[
+      'requester.extra',
+      'session.state.research_done',
+      'optional.none()',
+      "quantity('1')",
+      "duration('1s')",
+    ],
   );
-  const forms = 'dyn(A) [A,B] [?A] {A:B} A[B] A[?B] A.a A.?a has(A.a) A+B A==B A<B A||B -A !A A?B:B size(A) string(A) type(A) A.sum() A.min() A.join() A.orValue(B) A.or(B) A.value() A.indexOf(B) A.all(x,B) A.map(x,B) A.filter(x,B) A.optMap(x,B) A.exists(x,y,B) A.transformMap(x,y,B) A.unwrapOpt()'
-    .split(' ')
-    .concat('A in B');
+  const forms =
+    'dyn(A) [A,B] [?A] {A:B} A[B] A[?B] A.a A.?a has(A.a) A+B A==B A<B A||B -A !A A?B:B size(A) string(A) type(A) A.sum() A.min() A.join() A.orValue(B) A.or(B) A.value() A.indexOf(B) A.all(x,B) A.map(x,B) A.filter(x,B) A.optMap(x,B) A.exists(x,y,B) A.transformMap(x,y,B) A.unwrapOpt()'
+      .split(' ')
+      .concat('A in B');
   const { expression } = fc.letrec<{ expression: string }>((tie) => ({
     expression: fc.oneof(
       { maxDepth: 3 },
@@ -178,7 +210,8 @@ test('any mix of values and operators is refused, or evaluates without a fault o
   fc.assert(
     fc.property(expression, (source) => {
       const outcome = outcomeOf(`[dyn(1)].map(x, ${source})`);
-      if ('failed' in outcome) expect(outcome.failed).not.toMatch(/undefined|is not a function|Cannot |Unknown type|Unsupported/);
+      if ('failed' in outcome)
+        expect(outcome.failed).not.toMatch(/undefined|is not a function|Cannot |Unknown type|Unsupported/);
     }),
     { seed: 1, numRuns: 5000 },
   );

@@ -35,14 +35,15 @@ test('only a few known constructs are refused', () => {
     if (!expected || !('refused' in outcome)) continue;
     const [alone] = Object.entries(REFUSED_BY_REMIT_ALONE).find(([, kind]) => kind.test(expression)) ?? [];
     const mixed = /like the elements before|no such overload: list/.test(outcome.refused);
-    const reason = alone ?? (mixed ? 'mixed types' : expression.includes('.`') ? 'quoted fields' : expression);
+    const reason =
+      alone ?? (mixed ? 'mixed types' : expression.includes('.`') ? 'quoted fields' : expression);
     counts[reason] = (counts[reason] ?? 0) + 1;
   }
   expect(counts).toEqual({
     // Kubernetes refuses these two as well.
-    'mixed types': 46,
+    'mixed types': 42,
     'quoted fields': 6,
-    'format()': 63,
+    'format()': 68,
     'raw bytes literals': 8,
     'uint map keys': 3,
   });

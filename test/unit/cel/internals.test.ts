@@ -17,11 +17,14 @@ function stepsOf(work: () => unknown): number {
   return 10_000 - budget.remaining;
 }
 
-test.each(['@marcbachmann/cel-js', 're2js'])('%s, whose internals are used, is pinned to one version', (name) => {
-  const read = (path: string): unknown => JSON.parse(readFileSync(path, 'utf8'));
-  const { version } = read(`node_modules/${name}/package.json`) as { version: string };
-  expect(read('package.json')).toMatchObject({ dependencies: { [name]: version } });
-});
+test.each(['@marcbachmann/cel-js', 're2js'])(
+  '%s, whose internals are used, is pinned to one version',
+  (name) => {
+    const read = (path: string): unknown => JSON.parse(readFileSync(path, 'utf8'));
+    const { version } = read(`node_modules/${name}/package.json`) as { version: string };
+    expect(read('package.json')).toMatchObject({ dependencies: { [name]: version } });
+  },
+);
 
 test.each([
   ['an operand of &&', (sum: string) => `${sum} > 0 && true`],

@@ -74,7 +74,11 @@ describe('a budget', () => {
     const measured = new Budget(EXPRESSION_STEPS);
     cheap.evaluate(bindings, measured);
     const budget = new Budget(2 * (EXPRESSION_STEPS - measured.remaining));
-    expect([cheap.evaluate(bindings, budget), cheap.evaluate(bindings, budget), budget.remaining]).toEqual([true, true, 0]);
+    expect([cheap.evaluate(bindings, budget), cheap.evaluate(bindings, budget), budget.remaining]).toEqual([
+      true,
+      true,
+      0,
+    ]);
     expect(() => compile('true', NONE).evaluate(bindings, budget)).toThrow('shares with other expressions');
     expect(budget.remaining).toBe(0);
   });
@@ -100,7 +104,13 @@ test.each([
   ['negated too often', `${'!'.repeat(4000)}true`, 'more than 500 operators and operands'],
   ['deep', `${'('.repeat(65)}1${')'.repeat(65)}`, 'nests more than 64 deep'],
   ['repetitive in a regex', "''.matches('(abcdefghij){1000}')", 'too large'],
-  ['full of regexes', numbers(20).map(() => "''.matches('a{100}')").join('||'), 'too large'],
+  [
+    'full of regexes',
+    numbers(20)
+      .map(() => "''.matches('a{100}')")
+      .join('||'),
+    'too large',
+  ],
   ['slow to fold', "''.matches(r'(?i)[B-\\x{1e000}]')", 'ignores case'],
 ])('an expression is refused if it is %s', (_, source, message) => {
   expect(outcomeOf(source)).toEqual({ refused: expect.stringContaining(message) });
