@@ -50,7 +50,10 @@ export function webhookConfigurations(
   const webhook = (name: string, path: string, resources: string[], when: Record<string, string>) => ({
     name,
     clientConfig: clientConfig(path),
-    rules: [{ apiGroups: [GROUP], apiVersions: [VERSION], operations: ['CREATE', 'UPDATE'], resources }],
+    // `scope` is the default. Left out, it would make two tools that apply the same rules conflict.
+    rules: [
+      { apiGroups: [GROUP], apiVersions: [VERSION], operations: ['CREATE', 'UPDATE'], resources, scope: '*' },
+    ],
     matchConditions: Object.entries(when).map(([name, expression]) => ({ name, expression })),
     failurePolicy: 'Fail',
     sideEffects: 'None',

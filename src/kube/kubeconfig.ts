@@ -15,7 +15,9 @@ export function loadKubeconfig({ kubeconfig, context }: ClusterOptions): KubeCon
     if (kubeconfig) config.loadFromFile(kubeconfig);
     else config.loadFromDefault();
   } catch (error) {
-    throw new Error(`Cannot read ${kubeconfig ?? 'the kubeconfig'}: ${messageOf(error)}`, { cause: error });
+    // The later lines of a YAML error quote the file, credentials and all.
+    const [cause = ''] = messageOf(error).split('\n');
+    throw new Error(`Cannot read ${kubeconfig ?? 'the kubeconfig'}: ${cause}`, { cause: error });
   }
   // With nothing to load, the library invents this context, which points at whatever listens on port 8080.
   if (config.currentContext === 'loaded-context' && !kubeconfig && !process.env.KUBECONFIG) {

@@ -114,9 +114,10 @@ export function watch<T = KubeObject>(
       else if (type !== 'BOOKMARK') put(object);
       version = object.metadata.resourceVersion;
     }
-    // A server that is shutting down ends watches at once, which proves nothing.
-    if (performance.now() - startedAt < 500) await pause(250, signal);
-    else currentAt = performance.now();
+    // The server also ends a watch early, when it shuts down or the reader lags. That proves nothing.
+    const dueAt = startedAt + timeoutSeconds * 1000;
+    if (performance.now() < dueAt - 100) await pause(250, signal);
+    else currentAt = dueAt;
   }
 
   async function run(onSynced: () => void): Promise<void> {
