@@ -24,6 +24,7 @@ items:
               - UPDATE
             resources:
               - dynamicagentrequests
+            scope: "*"
         matchConditions:
           - name: touches-protected-fields
             expression: >-
@@ -86,6 +87,7 @@ items:
               - UPDATE
             resources:
               - dynamicagentrequests
+            scope: "*"
         matchConditions:
           - name: touches-protected-fields
             expression: >-
@@ -140,6 +142,7 @@ items:
               - UPDATE
             resources:
               - dynamicagentrequests/status
+            scope: "*"
         matchConditions:
           - name: not-the-reconciler
             expression: request.userInfo.username !=
@@ -168,6 +171,7 @@ items:
               - platformagentpolicies
               - agentpolicies
               - agentprojects
+            scope: "*"
         matchConditions:
           - name: changes-the-spec
             expression: request.operation != 'UPDATE' || object.?spec != oldObject.?spec
