@@ -12,9 +12,8 @@ export const PATH = {
 
 export const CONTAINER = 'agent';
 
-/** The keys of the agent's own Secret. */
+/** In the agent's own Secret. */
 export const PROXY_PASSWORD_KEY = 'proxy-password';
-export const GATEWAY_CA_KEY = 'ca.crt';
 
 /** The user of Rossoctl's images. It must not be 1337, whose traffic bypasses AuthBridge. */
 export const USER = 1001;

@@ -9,8 +9,6 @@ export interface Settings {
   /** The gateway as agents reach it. The ports of these two URLs are also those of its pods. */
   gatewayUrl: string;
   proxyUrl: string;
-  /** PEM of the authority behind an https `gatewayUrl`, unless agents' images trust it already. */
-  gatewayCa?: string;
   /** Absent: Kubernetes' default, which depends on the tag. */
   imagePullPolicy?: 'Always' | 'IfNotPresent' | 'Never';
   /** Downloads external skills. It needs sh, tar, unzip, and curl or wget. */

@@ -1,5 +1,5 @@
 import { isReservedVariable } from '../api/manifest.ts';
-import { GATEWAY_CA_KEY, PATH, PROXY_PASSWORD_KEY } from './layout.ts';
+import { PATH, PROXY_PASSWORD_KEY } from './layout.ts';
 import { runLabels, withoutGaps } from './metadata.ts';
 import type { Agent } from './plan.ts';
 import type { Variable } from './pod-types.ts';
@@ -69,7 +69,6 @@ function remitVariables(agent: Agent): Variable[] {
       REMIT_REQUEST: manifest.name,
       REMIT_NAMESPACE: manifest.namespace,
       REMIT_GATEWAY_URL: settings.gatewayUrl,
-      REMIT_GATEWAY_CA_FILE: where(settings.gatewayCa, `${PATH.token}/${GATEWAY_CA_KEY}`),
       REMIT_TOKEN_FILE: `${PATH.token}/token`,
       REMIT_TASK_DIR: where(manifest.task && manifest.protocol === 'exec', PATH.task),
       REMIT_CONTEXT_DIR: where(manifest.task?.configMaps.length, PATH.context),
@@ -95,12 +94,12 @@ export function variables(agent: Agent): Variable[] {
  * References to Remit's variables stay text, but for the two that say where to listen.
  */
 export function commandWords({ manifest }: Agent, words: string[] | undefined): string[] | undefined {
-  const staysText = (name = '') =>
+  const staysText = (name: string) =>
     name !== 'HOST' && name !== 'PORT' && isReservedVariable(name, manifest.modelRoute !== undefined);
+  // As for the kubelet, a reference runs to the first `)`, whatever is in between.
   return words?.map((word) =>
-    // An unclosed reference is matched too, or a run of them would take quadratic time.
-    word.replace(/\$\$|\$\(([^)]*)(\)?)/g, (reference, name?: string, closed?: string) =>
-      closed && staysText(name) ? `$${reference}` : reference,
+    word.replace(/\$\$|\$\((?:(\w+)\)|[^)]*)/g, (reference, name?: string) =>
+      name && staysText(name) ? `$${reference}` : reference,
     ),
   );
 }

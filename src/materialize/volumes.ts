@@ -1,6 +1,6 @@
 import { AUDIENCE } from '../api/names.ts';
 import { claims, configMaps, secrets } from '../api/resources.ts';
-import { GATEWAY_CA_KEY, PATH, PROXY_PASSWORD_KEY } from './layout.ts';
+import { PATH, PROXY_PASSWORD_KEY } from './layout.ts';
 import { planned, withoutGaps } from './metadata.ts';
 import type { Agent, Planned } from './plan.ts';
 import type { Volume } from './pod-types.ts';
@@ -32,8 +32,8 @@ export function taskFiles({ manifest, task }: Agent): Record<string, string> | u
 
 /** The objects of its own that the agent's pod reads and writes. */
 export function stores(agent: Agent): Planned[] {
-  const { manifest, proxyPassword, settings } = agent;
-  const own = withoutGaps({ [PROXY_PASSWORD_KEY]: proxyPassword, [GATEWAY_CA_KEY]: settings.gatewayCa });
+  const { manifest, proxyPassword } = agent;
+  const own = { [PROXY_PASSWORD_KEY]: proxyPassword };
   const objects = [planned(agent, 'secret', secrets, { immutable: true, data: encoded(own) })];
 
   const files = taskFiles(agent);
@@ -51,12 +51,12 @@ export function stores(agent: Agent): Planned[] {
   return objects;
 }
 
-function identity({ name, settings }: Agent): Mount {
-  const token = { serviceAccountToken: { audience: AUDIENCE, expirationSeconds: 3600, path: 'token' } };
-  const authority = { secret: { name, items: [{ key: GATEWAY_CA_KEY, path: GATEWAY_CA_KEY }] } };
-  const sources = settings.gatewayCa ? [token, authority] : [token];
-  return readOnly(PATH.token, { name: 'remit-token', projected: { sources } });
-}
+const GATEWAY_TOKEN = readOnly(PATH.token, {
+  name: 'remit-token',
+  projected: {
+    sources: [{ serviceAccountToken: { audience: AUDIENCE, expirationSeconds: 3600, path: 'token' } }],
+  },
+});
 
 function task(agent: Agent): Mount[] {
   const { task, protocol } = agent.manifest;
@@ -88,7 +88,7 @@ export function mounts(agent: Agent): Mount[] {
     { volume: { name: 'cache', emptyDir: {} }, mountPath: PATH.cache },
     { volume: { name: 'marvin', emptyDir: {} }, mountPath: '/.marvin' },
     { volume: { name: 'shared-data', ...shared }, mountPath: PATH.shared },
-    identity(agent),
+    GATEWAY_TOKEN,
     ...task(agent),
     ...scope.credentials.map((secretName, index) =>
       readOnly(`${PATH.credentials}/${secretName}`, { name: `credential-${index}`, secret: { secretName } }),

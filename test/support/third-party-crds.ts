@@ -5,6 +5,7 @@ import {
   agentRuntimes,
   crds,
   httpRoutes,
+  type SANDBOX_VERSIONS,
   sandboxes,
   type KubeObject,
   type Resource,
@@ -19,10 +20,11 @@ const upstream = fileURLToPath(new URL('../../../shared/crds', import.meta.url))
  * Install them before the controller manager starts. Its garbage collector takes about 40 s to notice a
  * kind that is added later.
  */
-export function thirdPartyCrds(): KubeObject[] {
-  return [sandboxes('v1alpha1'), agentRuntimes, httpRoutes].map((resource) => {
+export function thirdPartyCrds(sandbox: (typeof SANDBOX_VERSIONS)[number] = 'v1alpha1'): KubeObject[] {
+  return [sandboxes(sandbox), agentRuntimes, httpRoutes].map((resource) => {
     const [group = '', version = ''] = resource.apiVersion.split('/');
-    const file = `${upstream}/${group}_${resource.plural}.yaml`;
+    const release = version === 'v1beta1' ? 'alternate/agent-sandbox-v0.5.6/' : '';
+    const file = `${upstream}/${release}${group}_${resource.plural}.yaml`;
     return existsSync(file)
       ? (parse(readFileSync(file, 'utf8')) as KubeObject)
       : schemaless(group, version, resource);

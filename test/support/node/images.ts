@@ -5,7 +5,9 @@ import { stateFile } from './layout.ts';
  * Programs that run in pods. Each is bundled into an image of its own, with Node and busybox, as its entrypoint.
  * To add one, add a row.
  */
-export const PROGRAMS = {} satisfies Record<string, string>;
+export const PROGRAMS = {
+  agents: 'test/agents/main.ts',
+} satisfies Record<string, string>;
 
 /** `busybox` runs as root unless told otherwise. `remit` is the Dockerfile's image. */
 export type ImageName = 'pause' | 'busybox' | 'remit' | keyof typeof PROGRAMS;
