@@ -65,7 +65,9 @@ function daemon(spec: DaemonSpec, closed: AbortSignal, onExit?: (message: string
   let gone = new AbortController();
   writeFileSync(logFile, '');
 
-  const ready = async () => void (await until(`${name} to be ready (see ${logFile})`, isReady, gone.signal));
+  async function ready(): Promise<void> {
+    await until(`${name} to be ready (see ${logFile})`, isReady, gone.signal);
+  }
 
   async function start({ wait = true } = {}): Promise<void> {
     closed.throwIfAborted();
@@ -103,7 +105,10 @@ function daemon(spec: DaemonSpec, closed: AbortSignal, onExit?: (message: string
     return running.exited;
   }
 
-  const kill = async () => void (await end('SIGKILL'));
+  async function kill(): Promise<void> {
+    await end('SIGKILL');
+  }
+
   return {
     name,
     start,

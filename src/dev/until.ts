@@ -11,10 +11,16 @@ export async function until<T>(
   signal?: AbortSignal,
 ): Promise<T> {
   const deadline = performance.now() + TIMEOUT_MS;
-  for (let last = ''; ; await sleep(100)) {
+  let last = '';
+  while (performance.now() < deadline) {
     signal?.throwIfAborted();
-    if (performance.now() > deadline) throw new Error(`Timed out waiting for ${what}.${last}`);
-    const result = await check().catch((error: unknown) => void (last = ` Last error: ${messageOf(error)}`));
-    if (result) return result;
+    try {
+      const result = await check();
+      if (result) return result;
+    } catch (error) {
+      last = ` Last error: ${messageOf(error)}`;
+    }
+    await sleep(100);
   }
+  throw new Error(`Timed out waiting for ${what}.${last}`);
 }

@@ -1,4 +1,4 @@
-import { type KubeObject, secrets } from '../api/resources.ts';
+import { secrets } from '../api/resources.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { objectOf } from './resources.ts';
 
@@ -37,7 +37,7 @@ export async function writeSecret(
   name: string,
   data: Record<string, string>,
 ): Promise<void> {
-  const existing = await client.get<KubeObject>(secrets, { namespace, name });
+  const existing = await client.get(secrets, { namespace, name });
   if (existing) await client.replace(secrets, { ...existing, data: {}, stringData: data });
   else await client.create(secrets, objectOf(secrets, { namespace, name }, { stringData: data }));
 }

@@ -9,7 +9,7 @@ import { mutatingWebhooks, validatingWebhooks } from './resources.ts';
 import { WEBHOOK_CONFIGURATION } from './webhooks.ts';
 
 /**
- * On the webhook configurations, naming the namespace whose Secrets they trust. Without it, the certificate is
+ * On the webhook configurations, naming the namespace whose Secrets they trust. If it is empty, the certificate is
  * cert-manager's or the administrator's, and is left alone.
  */
 export const SELF_MANAGED = 'rossoctl.io/certificates-from';
@@ -38,7 +38,7 @@ export async function readConfigurations({ client }: Upkeep): Promise<Configurat
 }
 
 export const managedFrom = (configurations: Configurations): string | undefined =>
-  configurations[0]?.stored.metadata.annotations?.[SELF_MANAGED];
+  configurations[0]?.stored.metadata.annotations?.[SELF_MANAGED] || undefined;
 
 /**
  * Keeps the webhook's certificate valid and trusted. The API server trusts a new authority before any pod serves its

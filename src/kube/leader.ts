@@ -80,7 +80,8 @@ export async function campaign(
   async function renew(claimedAt: number, lose: () => void, done: AbortSignal): Promise<void> {
     const loseAfter = (time: number) => setTimeout(lose, time + tenureMs - performance.now());
     let deadline = loseAfter(claimedAt);
-    for (await pause(retryMs, done); !done.aborted; await pause(retryMs, done)) {
+    await pause(retryMs, done);
+    while (!done.aborted) {
       const startedAt = performance.now();
       const held = await claim();
       if (held === false) lose();
@@ -88,6 +89,7 @@ export async function campaign(
         clearTimeout(deadline);
         deadline = loseAfter(startedAt);
       }
+      await pause(retryMs, done);
     }
     clearTimeout(deadline);
   }

@@ -1,5 +1,4 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
-import type { Server } from 'node:http';
 import type { Server as HttpsServer } from 'node:https';
 import { createSecureContext } from 'node:tls';
 import { fastify, type FastifyInstance, type FastifyServerOptions } from 'fastify';
@@ -47,12 +46,12 @@ export async function httpServer(
 async function httpsServer(runtime: Runtime, files: TlsFiles, settings: FastifyServerOptions) {
   const paths = [files.cert, files.key, ...(files.clientCa ? [files.clientCa] : [])];
   const pair = await watchedFiles(runtime, paths, parsePair, ({ context }) => {
-    (app.server as Server as HttpsServer).setSecureContext(context);
+    app.server.setSecureContext(context);
   });
-  const app = fastify({
+  const app: FastifyInstance<HttpsServer> = fastify({
     ...(settings as FastifyServerOptions<HttpsServer>),
     https: { ...pair.current.context, requestCert: files.clientCa !== undefined },
-  }) as unknown as FastifyInstance;
+  });
 
   new Gauge({
     name: 'remit_certificate_expiry_timestamp_seconds',

@@ -16,6 +16,7 @@ import {
 import { findPrograms, HELM } from '../../src/dev/programs.ts';
 import { CERTS, SECRET } from '../../src/install/key-store.ts';
 import { mutatingWebhooks, validatingWebhooks } from '../../src/install/resources.ts';
+import { SELF_MANAGED } from '../../src/install/serving-certificate.ts';
 import { REMIT, startCluster } from '../support/cluster.ts';
 import { run } from '../support/run.ts';
 
@@ -126,7 +127,7 @@ describe.concurrent('rendering', () => {
         },
       },
     ]);
-    const injected = { 'cert-manager.io/inject-ca-from': 'remit-system/remit-webhook' };
+    const injected = { 'cert-manager.io/inject-ca-from': 'remit-system/remit-webhook', [SELF_MANAGED]: '' };
     const configurations = objects.filter(({ kind }) => kind.endsWith('WebhookConfiguration'));
     expect(configurations.map(({ metadata }) => metadata.annotations)).toEqual([injected, injected]);
   });

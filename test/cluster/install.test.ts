@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, test } from 'vitest';
 import { ANNOTATION, type Component, componentUser, FINALIZER, LINEAGE_LABEL } from '../../src/api/names.ts';
-import { accessReviews, type KubeObject, namespacePolicies, requests } from '../../src/api/resources.ts';
+import { accessReviews, namespacePolicies, requests } from '../../src/api/resources.ts';
 import { installWebhooks } from '../../src/dev/install.ts';
 import { startCluster } from '../support/cluster.ts';
 
@@ -98,7 +98,7 @@ describe.concurrent('while the webhook is down', () => {
         { subresource: 'status', dryRun: true },
       );
     await expect(write(admin)).rejects.toThrow(CALLED);
-    const written: KubeObject = await write(cluster.as(componentUser('reconciler', 'remit-system')));
+    const written = await write(cluster.as(componentUser('reconciler', 'remit-system')));
     expect(written.status).toEqual({ phase: 'Failed' });
   });
 

@@ -5,7 +5,7 @@ import type { IncomingMessage } from 'node:http';
 import { Agent, get, type RequestOptions } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { TLSSocket } from 'node:tls';
+import { TLSSocket } from 'node:tls';
 import { pino } from 'pino';
 import { Registry } from 'prom-client';
 import { describe, expect, test, type TestContext } from 'vitest';
@@ -60,7 +60,8 @@ async function serve(context: TestContext, files: Pair & { ca?: string }) {
     const [response] = (await once(get(url, { ca: authority.cert, agent, ...options }), 'response')) as [
       IncomingMessage,
     ];
-    const { serialNumber } = (response.socket as TLSSocket).getPeerCertificate();
+    const serialNumber =
+      response.socket instanceof TLSSocket && response.socket.getPeerCertificate().serialNumber;
     agent.destroy();
     return { serialNumber, headers: response.headers };
   }
