@@ -1,27 +1,30 @@
 import type { Manifest, Network, Scope } from './manifest.ts';
 import type { Feature } from './policy.ts';
 
-export type Reason =
-  | 'UnsupportedDeploymentMethod'
-  | 'UnsupportedProtocol'
-  | 'UnsupportedWorkloadType'
-  | 'InvalidRequest'
-  | 'NoPlatformPolicy'
-  | 'NoNamespacePolicy'
-  | 'ImageNotAllowed'
-  | 'ReferenceNotAllowed'
-  | 'FeatureNotAllowed'
-  | 'RequirementFailed'
-  | 'LimitExceeded'
-  | 'ScopeNarrowed'
-  | 'PolicyError'
-  | 'UntrustedParent'
-  | 'SpawnNotAllowed'
-  | 'SpawnLimitReached'
-  | 'EnvironmentNotAllowed'
-  | 'InvalidStamp'
-  | 'ImmutableField'
-  | 'ApprovalNotAllowed';
+export const REASONS = [
+  'UnsupportedDeploymentMethod',
+  'UnsupportedProtocol',
+  'UnsupportedWorkloadType',
+  'InvalidRequest',
+  'NoPlatformPolicy',
+  'NoNamespacePolicy',
+  'ImageNotAllowed',
+  'ReferenceNotAllowed',
+  'FeatureNotAllowed',
+  'RequirementFailed',
+  'LimitExceeded',
+  'ScopeNarrowed',
+  'PolicyError',
+  'UntrustedParent',
+  'SpawnNotAllowed',
+  'SpawnLimitReached',
+  'EnvironmentNotAllowed',
+  'InvalidStamp',
+  'ImmutableField',
+  'ApprovalNotAllowed',
+] as const;
+
+export type Reason = (typeof REASONS)[number];
 
 export interface Refusal {
   reason: Reason;

@@ -4,6 +4,7 @@ import type { StoredRequest } from '../api/request.ts';
 import type { Admitted } from '../api/status.ts';
 import { ceilingOf, decide, refused, type Decision } from '../policy/decide.ts';
 import { unnamed } from '../policy/judges.ts';
+import type { Situation } from '../policy/situation.ts';
 import { ALL_KINDS, itemsOf } from '../scope/kinds.ts';
 import { parseSpec } from './review.ts';
 import { situate } from './situate.ts';
@@ -15,7 +16,7 @@ export function decideAgain(
   request: StoredRequest,
   admitted: Admitted,
   now: number,
-): Decision | undefined {
+): (Decision & { situation?: Situation }) | undefined {
   const spec = parseSpec(request.spec);
   if (Array.isArray(spec) || digest(spec) !== admitted.specDigest) return undefined;
   const { lineage, manifest, template, sessionState } = admitted;
@@ -25,7 +26,10 @@ export function decideAgain(
     now,
   );
   if ('reason' in situation) return refused([situation]);
-  return decide(situation, view.policies(manifest.namespace), { ceiling: ceilingOf(admitted) });
+  return {
+    ...decide(situation, view.policies(manifest.namespace), { ceiling: ceilingOf(admitted) }),
+    situation,
+  };
 }
 
 /** What the agent was given and may no longer hold. Undefined if policy is missing or failing, which changes nothing. */
