@@ -56,7 +56,9 @@ export function compile(source: string, context: CompileContext): Program {
     // Regular expressions and other literals are compiled along with the source, on a budget of their own.
     const literals = new Budget(EXPRESSION_STEPS);
     program = metered(literals, () => build(new Source(source), context));
-    cache.set(key, program, { size: 2000 + 400 * key.length + 50 * (EXPRESSION_STEPS - literals.remaining) });
+    const tokens = source.match(/\w+|\S/g)?.length ?? 0;
+    const literalSteps = EXPRESSION_STEPS - literals.remaining;
+    cache.set(key, program, { size: 2000 + 8 * key.length + 1200 * tokens + 50 * literalSteps });
   }
   return program;
 }

@@ -3,21 +3,37 @@ import { conversions } from './library/conversions.ts';
 import { network } from './library/network.ts';
 import { operators } from './library/operators.ts';
 import { quantity } from './library/quantity.ts';
-import { regex } from './library/regex.ts';
+import { compileRegex, regex } from './library/regex.ts';
 import { strings } from './library/strings.ts';
-import { time } from './library/time.ts';
+import { compileZone, time } from './library/time.ts';
 import { url } from './library/url.ts';
-import type { Value } from './values.ts';
+import { kindOf, type Value } from './values.ts';
 
 export interface Overload {
   /** The receiver's type comes first. */
   readonly parameters: string[];
   readonly returns: string;
+  /** A test for each operand. Values are checked even where their type is known: a `dyn` may have slipped in. */
+  readonly guards: ((value: Value) => boolean)[];
   readonly run: (...operands: unknown[]) => Value;
 }
 
 /** What stands before the dot in `sets.contains(a, b)` is no receiver. */
 export const NAMESPACES = new Set(['sets', 'strings', 'optional', 'ip']);
+
+/** Parameters that take only a string literal, because making sense of it costs too much to do for each request. */
+export const COMPILED: Partial<Record<string, { what: string; compile: (text: string) => unknown }>> = {
+  regex: { what: 'a regular expression', compile: compileRegex },
+  zone: { what: 'a time zone', compile: compileZone },
+};
+
+function guardOf(parameter: string): (value: Value) => boolean {
+  if (parameter.length === 1 || COMPILED[parameter]) return () => true;
+  const [kind] = parameter.split('<');
+  const element = /^list<([a-z]+)>$/.exec(parameter)?.[1];
+  if (!element) return (value) => kindOf(value) === kind;
+  return (value) => Array.isArray(value) && (value.length === 0 || kindOf(value[0] as Value) === element);
+}
 
 const SIGNATURE = /^(?:(.+)\.)?([^.(]+)\((.*)\): (.+)$/;
 
@@ -34,7 +50,8 @@ export function overloads(): ReadonlyMap<string, Overload[]> {
     const isMethod = before !== undefined && !NAMESPACES.has(before);
     const name = isMethod ? `.${called}` : before ? `${before}.${called}` : called;
     if (isMethod) parameters.unshift(before);
-    byName.set(name, [...(byName.get(name) ?? []), { parameters, returns, run: run as Overload['run'] }]);
+    const overload = { parameters, returns, guards: parameters.map(guardOf), run: run as Overload['run'] };
+    byName.set(name, [...(byName.get(name) ?? []), overload]);
   }
   return byName;
 }

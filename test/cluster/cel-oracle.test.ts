@@ -1,3 +1,4 @@
+import { UnsignedInt } from '@marcbachmann/cel-js/evaluator';
 import { afterAll, describe, expect, test } from 'vitest';
 import { requests } from '../../src/api/resources.ts';
 import { messageOf } from '../../src/api/text.ts';
@@ -92,7 +93,7 @@ function literal(value: Value): string {
   if (typeof value === 'string') return JSON.stringify(value);
   if (typeof value === 'number') return `double('${value}')`;
   if (value === null || typeof value !== 'object') return String(value);
-  if ('value' in value && typeof value.value === 'bigint') return `${value.value}u`;
+  if (value instanceof UnsignedInt) return `${value.value}u`;
   throw new Error(`A ${kindOf(value)} has no literal.`);
 }
 

@@ -4,17 +4,9 @@ import { messageOf } from '../../api/text.ts';
 import { charge, OutOfSteps } from '../budget.ts';
 import { fail } from '../errors.ts';
 import type { Checker, Evaluate, Meaning, Type } from '../internals.ts';
-import { compileRegex } from '../library/regex.ts';
-import { compileZone } from '../library/time.ts';
-import { type Overload, overloads } from '../overloads.ts';
+import { COMPILED, type Overload, overloads } from '../overloads.ts';
 import type { Source } from '../source.ts';
 import { chargeText, kindOf, type Value } from '../values.ts';
-
-/** Parameters that take only a string literal, because making sense of it costs too much to do for each request. */
-const COMPILED: Partial<Record<string, { what: string; compile: (text: string) => unknown }>> = {
-  regex: { what: 'a regular expression', compile: compileRegex },
-  zone: { what: 'a time zone', compile: compileZone },
-};
 
 /** Functions that parse a string. Given a literal they do so at once, and a bad one is refused. */
 const PARSERS = new Set(['timestamp', 'duration', 'quantity', 'url', 'ip', 'cidr']);
@@ -22,6 +14,7 @@ const PARSERS = new Set(['timestamp', 'duration', 'quantity', 'url', 'ip', 'cidr
 /** These charge for what they read of a string. */
 const SELF_METERED = new Set(['==', '!=', '<', '<=', '>', '>=']);
 
+/** The methods that cel-js evaluates. */
 export const MACROS = ['all', 'exists', 'exists_one', 'map', 'filter', 'or', 'orValue'];
 
 function describe(name: string, types: string[]): string {
@@ -53,7 +46,7 @@ function infer(
 
 /** An object may be compared with null. */
 function nullable(type: Type, other: Type): Type | undefined {
-  return other.name === 'null' && (type.kind === 'message' || type.kind === 'optional') ? type : undefined;
+  return other.name === 'null' && type.kind === 'message' ? type : undefined;
 }
 
 /** What an overload returns for these types, if it takes them. */
@@ -68,24 +61,13 @@ function resultOf(checker: Checker, { parameters, returns }: Overload, types: Ty
   return fits ? checker.getType(returns).templated(checker.registry, found) : undefined;
 }
 
-/** A test for each operand. Values are checked even where their type is known: a `dyn` may have slipped in. */
-function guardOf(parameter: string): (value: Value) => boolean {
-  if (parameter.length === 1 || COMPILED[parameter]) return () => true;
-  const [kind, element = 'A'] = parameter.split(/[<>]/);
-  if (kind !== 'list' || !/^[a-z]+$/.test(element) || element === 'list')
-    return (value) => kindOf(value) === kind;
-  return (value) => Array.isArray(value) && (value.length === 0 || kindOf(value[0] as Value) === element);
-}
-
 function dispatcher(name: string, candidates: Overload[]): (values: Value[]) => Value {
-  const guarded = candidates.map(({ parameters, run }) => ({ guards: parameters.map(guardOf), run }));
   const chargesText = !SELF_METERED.has(name);
   return (values) => {
-    if (chargesText) {
-      for (const value of values)
-        if (typeof value === 'string' || value instanceof Uint8Array) chargeText(value.length);
+    for (const value of values) {
+      if (chargesText && (typeof value === 'string' || value instanceof Uint8Array)) chargeText(value.length);
     }
-    for (const { guards, run } of guarded) {
+    for (const { guards, run } of candidates) {
       charge(1);
       if (guards.every((accepts, i) => accepts(values[i] as Value))) return run(...values);
     }
@@ -107,8 +89,9 @@ function compiledOperand(source: Source, operand: ASTNode, parameter = ''): Valu
   const compiled = COMPILED[parameter];
   if (!compiled) return undefined;
   const text = operand.op === 'value' ? operand.args : undefined;
-  if (typeof text !== 'string')
+  if (typeof text !== 'string') {
     throw source.error(`${compiled.what} must be a string literal`, operand.start);
+  }
   return atOnce(source, operand.start, () => compiled.compile(text) as Value);
 }
 
@@ -123,13 +106,8 @@ export function call(source: Source, name: string, operands: ASTNode[], offset: 
     const [first] = candidates;
     const [type, ...otherTypes] = new Set(results.filter((result) => result !== undefined));
     if (!first || !type) {
-      throw source.error(
-        `no such overload: ${describe(
-          name,
-          types.map((type) => checker.formatType(type)),
-        )}`,
-        offset,
-      );
+      const names = types.map((type) => checker.formatType(type));
+      throw source.error(`no such overload: ${describe(name, names)}`, offset);
     }
 
     const dispatch = dispatcher(name, candidates);

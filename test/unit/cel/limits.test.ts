@@ -124,6 +124,6 @@ test('a nest of maps does not make a type of exponential size', () => {
 test('the compile cache keeps recent programs, and drops the oldest when it is full', () => {
   const first = compile('1 + 1', NONE);
   expect(compile('1 + 1', NONE)).toBe(first);
-  for (const i of numbers(50)) compile(`'${'a'.repeat(4000)}${i}'`, NONE);
+  for (const i of numbers(60)) compile(`${'1 + '.repeat(240)}${i}`, NONE);
   expect(compile('1 + 1', NONE)).not.toBe(first);
 });
