@@ -80,7 +80,7 @@ const definitions: Definition[] = [
  * Turns JSON Schema into the structural form that CRDs need. Unknown fields are kept, not pruned, so that admission
  * sees and refuses them whatever the client's validation setting: a misspelt `when` must not vanish from a rule.
  */
-function structural(schema: Record<string, unknown>): Record<string, unknown> {
+function structural(schema: Record<string, unknown>, name?: string): Record<string, unknown> {
   const { anyOf, properties, items, additionalProperties, ...node } = schema;
   delete node.propertyNames;
   if (node.format === 'date-time') delete node.pattern;
@@ -90,9 +90,14 @@ function structural(schema: Record<string, unknown>): Record<string, unknown> {
     return { ...node, additionalProperties: structural(additionalProperties) };
   if (isRecord(properties)) {
     node.properties = Object.fromEntries(
-      Object.entries(properties).map(([name, property]) => [name, structural(property as typeof schema)]),
+      Object.entries(properties).map(([name, property]) => [
+        name,
+        structural(property as typeof schema, name),
+      ]),
     );
   }
+  // Cancelling never reaches a webhook, so there the API server has to report unknown fields itself.
+  if (name === 'cancellation') return node;
   return node.type === undefined || node.type === 'object'
     ? { ...node, 'x-kubernetes-preserve-unknown-fields': true }
     : node;

@@ -10,6 +10,8 @@ interface CommandModule {
 
 /** Loaded on demand, so that `remit check` does not pay for the servers' libraries. */
 const commands: Record<string, [summary: string, load: () => Promise<CommandModule>]> = {
+  check: ['Decide on requests offline, as admission would', () => import('./check.ts')],
+  webhook: ['Serve the admission webhooks', () => import('./webhook.ts')],
   certs: ["Create, renew and rotate an installation's certificates and keys", () => import('./certs.ts')],
   dev: ['Run a local Kubernetes control plane with Remit in it', () => import('./dev.ts')],
 };

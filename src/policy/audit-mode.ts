@@ -1,31 +1,34 @@
 import { describeDrop, describeRefusal } from '../api/decision.ts';
 import { byName } from '../api/lists.ts';
-import { Budget } from '../cel/budget.ts';
 import type { Policy } from './compile.ts';
 import { decide, type Allowed, type Decision } from './decide.ts';
 import type { Policies, Situation } from './situation.ts';
-import { POLICY_STEPS } from './tiers.ts';
 
 /** Each costs one more decision per request. */
 const MAX_TRIALS_PER_TIER = 4;
 
-/** What enforcing each policy in audit mode would change about `actual`, one line per change. */
-export function auditFindings(situation: Situation, policies: Policies, actual: Decision): string[] {
-  if (!actual.reasoning) return [];
-  return (['platform', 'namespace'] as const).flatMap((tier) => {
-    const budget = new Budget(2 * POLICY_STEPS);
-    const audited = policies[tier].filter(({ enforced }) => !enforced);
-    return audited.flatMap((policy, index) => {
-      const changes =
-        index < MAX_TRIALS_PER_TIER
-          ? differences(
-              actual,
-              decide(situation, enforcing(policy, policies), tier === 'namespace' ? { budget } : {}),
-            )
-          : [`was not tried: a tier can have ${MAX_TRIALS_PER_TIER} policies in audit mode`];
-      return changes.map((change) => `audit: ${tier} policy ${policy.name} ${change}`);
-    });
-  });
+/** What enforcing each policy in audit mode would change about `actual`, one line per change, and the steps that this took. */
+export function auditFindings(
+  situation: Situation,
+  policies: Policies,
+  actual: Decision,
+): { audit: string[]; steps: number } {
+  let steps = 0;
+  function changesBy(policy: Policy, index: number): string[] {
+    if (index >= MAX_TRIALS_PER_TIER)
+      return [`was not tried: a tier can have ${MAX_TRIALS_PER_TIER} policies in audit mode`];
+    const trial = decide(situation, enforcing(policy, policies));
+    steps += trial.steps;
+    return differences(actual, trial);
+  }
+  const audit = [policies.platform, policies.namespace].flatMap((tier) =>
+    tier
+      .filter(({ enforced }) => !enforced)
+      .flatMap((policy, index) =>
+        changesBy(policy, index).map((change) => `audit: ${policy.tier} policy ${policy.name} ${change}`),
+      ),
+  );
+  return { audit, steps };
 }
 
 function enforcing(policy: Policy, policies: Policies): Policies {

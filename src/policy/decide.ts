@@ -9,7 +9,7 @@ import {
 import type { Manifest, Network } from '../api/manifest.ts';
 import { API_VERSION, requests } from '../api/resources.ts';
 import { bind, type Bindings } from '../cel/bindings.ts';
-import type { Budget } from '../cel/budget.ts';
+import { Budget } from '../cel/budget.ts';
 import { parseImage, type Image } from '../scope/images.ts';
 import { allOf, firedApprovals } from './approvals.ts';
 import { buildManifest } from './build-manifest.ts';
@@ -22,7 +22,7 @@ import { networkOf } from './network.ts';
 import { flawsOf, idleFields } from './request-checks.ts';
 import type { Policies, Situation } from './situation.ts';
 import { parenthood } from './spawns.ts';
-import { evaluateTiers } from './tiers.ts';
+import { evaluateTiers, POLICY_STEPS } from './tiers.ts';
 import { wishesOf, type Wish } from './wishes.ts';
 
 interface Outcome {
@@ -32,6 +32,8 @@ interface Outcome {
   warnings: string[];
   /** The digest of each policy that applied, by id. */
   policies: Record<string, string>;
+  /** The steps spent on the namespace's policies. */
+  steps: number;
 }
 
 /** How a decision was reached, for revocation and for the tools that explain it. */
@@ -66,13 +68,12 @@ export const refused = (refusals: Refusal[]): Refused => ({
   dropped: [],
   warnings: [],
   policies: {},
+  steps: 0,
 });
 
 export interface DecideOptions {
   /** Set when deciding again about something already admitted. */
   ceiling?: Ceiling;
-  /** The steps for the namespace's policies, if they are shared with other decisions. */
-  budget?: Budget;
 }
 
 /**
@@ -80,16 +81,13 @@ export interface DecideOptions {
  *
  * Pure: the same situation and policies give the same decision. Policies in audit mode take no part in it.
  */
-export function decide(
-  situation: Situation,
-  policies: Policies,
-  { ceiling, budget }: DecideOptions = {},
-): Decision {
+export function decide(situation: Situation, policies: Policies, { ceiling }: DecideOptions = {}): Decision {
   const spec = withDefaults(situation.spec);
   const flaws = flawsOf(situation.spec, spec, situation.sandboxInstalled);
   const image = spec.agent.image && parseImage(spec.agent.image.containerImage);
   if (!image) return refused(flaws);
 
+  const budget = new Budget(POLICY_STEPS);
   const tiers = evaluateTiers(
     policies,
     bindingsOf(situation, spec, image),
@@ -145,6 +143,7 @@ export function decide(
       ...idleFields(situation.spec, spec, wishes, admitted),
     ],
     policies: Object.fromEntries(applicable.map(({ policy }) => [policy.id, policy.digest])),
+    steps: POLICY_STEPS - budget.remaining,
     reasoning: {
       ...intersection,
       wishes,

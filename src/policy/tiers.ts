@@ -26,7 +26,7 @@ export function evaluateTiers(
   policies: Policies,
   bindings: Bindings,
   namespace: string,
-  shared = new Budget(POLICY_STEPS),
+  shared: Budget,
 ): Tiers {
   const evaluated = [
     ...policies.platform

@@ -11,6 +11,7 @@ import {
   requests,
   SANDBOX_CRD,
   type KubeObject,
+  type Metadata,
   type Selection,
   type Sink,
 } from '../api/resources.ts';
@@ -44,14 +45,17 @@ export class Inventory implements ClusterView, Sink {
   readonly #agentKeys = new Map<string, string>();
   readonly #ledgers = new Map<string, LedgerSpec>();
   readonly #projects = new Map<string, Project>();
+  readonly #offline: boolean;
   #sandboxInstalled = false;
 
-  constructor(objects: Iterable<KubeObject> = []) {
+  /** `offline`: the objects come from files, so any namespace exists, without labels, and so does the Sandbox CRD. */
+  constructor(objects: Iterable<KubeObject> = [], { offline = false } = {}) {
+    this.#offline = offline;
     for (const object of objects) this.put(object);
   }
 
   put(object: KubeObject): void {
-    const { name, labels = {}, annotations = {} } = object.metadata;
+    const { name } = object.metadata;
     this.remove(object);
     switch (object.kind) {
       case platformPolicies.kind:
@@ -59,14 +63,7 @@ export class Inventory implements ClusterView, Sink {
         this.#setPolicies(object, (others) => [...others, compilePolicy(object)].sort(byName));
         break;
       case namespaces.kind:
-        // The API server adds this label, so a Namespace from a file has it too.
-        this.#namespaces.set(name, {
-          metadata: {
-            name,
-            labels: { ...labels, 'kubernetes.io/metadata.name': name },
-            annotations: ownKeys(annotations),
-          },
-        });
+        this.#namespaces.set(name, namespaceObject(object.metadata));
         break;
       case requests.kind:
         this.#putRequest(object as StoredRequest);
@@ -119,7 +116,7 @@ export class Inventory implements ClusterView, Sink {
   }
 
   namespace(name: string): Situation['namespaceObject'] | undefined {
-    return this.#namespaces.get(name);
+    return this.#namespaces.get(name) ?? (this.#offline ? namespaceObject({ name }) : undefined);
   }
 
   agent(namespace: string, name: string): DynamicAgent | undefined {
@@ -135,7 +132,7 @@ export class Inventory implements ClusterView, Sink {
   }
 
   sandboxInstalled(): boolean {
-    return this.#sandboxInstalled;
+    return this.#offline || this.#sandboxInstalled;
   }
 
   #setPolicies({ kind, metadata }: KubeObject, change: (policies: Policy[]) => Policy[]): void {
@@ -169,4 +166,15 @@ export class Inventory implements ClusterView, Sink {
       launch: manifest.launch,
     });
   }
+}
+
+/** The API server adds the label with the name, so a Namespace from a file has it too. */
+function namespaceObject({ name, labels, annotations }: Metadata): Situation['namespaceObject'] {
+  return {
+    metadata: {
+      name,
+      labels: { ...labels, 'kubernetes.io/metadata.name': name },
+      annotations: ownKeys(annotations),
+    },
+  };
 }

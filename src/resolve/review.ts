@@ -101,10 +101,11 @@ export function reviewCreate(
   const { view, now } = context;
   const { namespace } = submission.metadata;
   const result = review(submission, user, context);
-  const audit = result.situation ? auditFindings(result.situation, view.policies(namespace), result) : [];
-  if (!result.allowed || !result.spawn || !result.manifest.parent) return { ...result, audit };
+  const trials = result.situation && auditFindings(result.situation, view.policies(namespace), result);
+  const audited = { ...result, audit: trials?.audit ?? [], steps: result.steps + (trials?.steps ?? 0) };
+  if (!result.allowed || !result.spawn || !result.manifest.parent) return audited;
 
   const { name, session } = result.manifest.parent;
   const refusals = quotaRefusals(result.spawn, view.ledger(namespace, name), session, now);
-  return refusals.length > 0 ? { ...result, audit, allowed: false, refusals } : { ...result, audit };
+  return refusals.length > 0 ? { ...audited, allowed: false, refusals } : audited;
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { ANNOTATION } from '../api/names.ts';
 import type { StoredRequest } from '../api/request.ts';
+import type { KubeObject } from '../api/resources.ts';
 import type { Signer, Verifier } from './keys.ts';
 
 const TYPE = 'remit-approval+jwt';
@@ -25,7 +26,7 @@ export type Approval = z.infer<typeof Approval>;
 export const signApproval = (signer: Signer, approval: Approval): Promise<string> =>
   signer.sign(TYPE, approval);
 
-export const approvalRecords = ({ metadata }: Pick<StoredRequest, 'metadata'>): string[] =>
+export const approvalRecords = ({ metadata }: KubeObject): string[] =>
   metadata.annotations?.[ANNOTATION.approvals]?.split(' ').filter(Boolean) ?? [];
 
 /** The verdicts that admission signed for this request and decision. A copied or forged record counts for nothing. */

@@ -607,7 +607,6 @@ spec:
                       description: Why, for the record.
                       type: string
                       maxLength: 1024
-                  x-kubernetes-preserve-unknown-fields: true
               x-kubernetes-preserve-unknown-fields: true
             status:
               type: object

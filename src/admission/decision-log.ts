@@ -1,0 +1,67 @@
+import type { AuditRecord } from '../api/log.ts';
+import { reachableSecrets } from '../api/manifest.ts';
+import type { Situation } from '../policy/situation.ts';
+import { boundedDrops } from '../resolve/admitted.ts';
+import type { Review, Submission } from '../resolve/review.ts';
+import { MAX_REFUSALS, type AdmissionRequest } from './protocol.ts';
+
+const BLANK = '(not logged)';
+
+const blank = (words?: string[]) => words?.map(() => BLANK);
+
+/** Without the free text, where a secret could have been typed. */
+function redacted(situation: Situation): Situation {
+  const { metadata, spec } = situation;
+  const { task, agent } = spec;
+  return {
+    ...situation,
+    metadata: {
+      ...metadata,
+      annotations: Object.fromEntries(Object.keys(metadata.annotations).map((key) => [key, BLANK])),
+    },
+    spec: {
+      ...spec,
+      task: task && {
+        prompt: BLANK,
+        context: task.context && {
+          ...task.context,
+          inline: task.context.inline && {},
+          packageRefs: task.context.packageRefs?.map(() => BLANK),
+        },
+      },
+      agent: agent && {
+        ...agent,
+        source: agent.source && {},
+        command: blank(agent.command),
+        args: blank(agent.args),
+        execCommand: blank(agent.execCommand),
+        envVars: agent.envVars?.map((variable) =>
+          variable.value === undefined ? variable : { name: variable.name, value: BLANK },
+        ),
+      },
+    },
+  };
+}
+
+export function decisionRecord(
+  { metadata }: Submission,
+  request: AdmissionRequest,
+  review: Review & { audit: string[] },
+): AuditRecord {
+  const { allowed, dropped, refusals, audit, policies, situation } = review;
+  return {
+    event: 'admission',
+    namespace: metadata.namespace,
+    name: metadata.name,
+    caller: request.userInfo.username,
+    dryRun: request.dryRun ?? false,
+    allowed,
+    admitted: allowed ? review.manifest.scope : null,
+    secrets: allowed ? reachableSecrets(review.manifest) : [],
+    dropped: boundedDrops(dropped),
+    refusals: refusals.slice(0, MAX_REFUSALS),
+    audit: audit.slice(0, MAX_REFUSALS),
+    policies,
+    situation: situation && redacted(situation),
+  };
+}

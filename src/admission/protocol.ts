@@ -1,0 +1,88 @@
+import { z } from 'zod';
+import { describeRefusal, type Refusal } from '../api/decision.ts';
+import { isRecord, opaque } from '../api/fields.ts';
+import type { KubeObject } from '../api/resources.ts';
+import { printable, shorten } from '../api/text.ts';
+
+/** The API server has typed an object's metadata before any webhook sees it. All the rest is as the client sent it. */
+const Reviewed = opaque<KubeObject>().refine(({ metadata }) => isRecord(metadata), 'must have metadata');
+
+const AdmissionRequest = z.object({
+  uid: z.string(),
+  kind: z.object({ kind: z.string() }),
+  operation: z.enum(['CREATE', 'UPDATE']),
+  subResource: z.string().optional(),
+  namespace: z.string().optional(),
+  dryRun: z.boolean().optional(),
+  userInfo: z.object({
+    username: z.string().min(1),
+    uid: z.string().optional(),
+    groups: z.array(z.string()).optional(),
+    extra: z.record(z.string(), z.array(z.string())).optional(),
+  }),
+  object: Reviewed,
+  oldObject: Reviewed.nullish(),
+});
+
+export const AdmissionReview = z.compile(z.object({ request: AdmissionRequest }));
+
+export type AdmissionRequest = z.infer<typeof AdmissionRequest>;
+
+export type PatchOperation = { op: 'add'; path: string; value: unknown } | { op: 'remove'; path: string };
+
+/** A webhook's answer. Nothing is allowed unless it says so. */
+export type Verdict = { warnings?: string[]; auditAnnotations?: Record<string, string> } & (
+  | { allowed: true; patch?: PatchOperation[] }
+  | { allowed: false; refusals: Refusal[] }
+  /** A refusal that says nothing about the request, with an HTTP status. */
+  | { allowed: false; code: number; message: string }
+);
+
+export const unless = (refusals: Refusal[]): Verdict =>
+  refusals.length > 0 ? { allowed: false, refusals } : { allowed: true };
+
+export const MAX_REFUSALS = 32;
+
+/** Past 4 KB in all, the API server cuts each warning to 256 characters and drops the later ones. */
+const WARNING_CHARACTERS = 3900;
+
+export function responseTo(uid: string, verdict: Verdict): object {
+  const { allowed, warnings = [], auditAnnotations } = verdict;
+  const response = {
+    uid,
+    allowed,
+    warnings: warnings.length > 0 ? fitted(warnings) : undefined,
+    auditAnnotations,
+    ...outcomeOf(verdict),
+  };
+  return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
+}
+
+function outcomeOf(verdict: Verdict): object {
+  if (verdict.allowed) {
+    return verdict.patch?.length
+      ? { patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(verdict.patch)).toString('base64') }
+      : {};
+  }
+  if ('code' in verdict) return { status: { code: verdict.code, message: printable(verdict.message) } };
+
+  const causes = verdict.refusals.slice(0, MAX_REFUSALS);
+  const lines = causes.map((cause) => printable(describeRefusal(cause)));
+  if (verdict.refusals.length > causes.length)
+    lines.push(`and ${verdict.refusals.length - causes.length} more`);
+  const message = lines.length > 1 ? `\n${lines.join('\n')}` : lines.join('');
+  return { status: { code: 403, reason: 'Forbidden', message, details: { causes } } };
+}
+
+/** A warning with a control character in it would vanish. */
+function fitted(warnings: string[]): string[] {
+  const kept: string[] = [];
+  let length = 0;
+  for (const warning of warnings) {
+    const line = shorten(printable(warning), 1000);
+    if ((length += line.length) > WARNING_CHARACTERS)
+      return [...kept, `and ${warnings.length - kept.length} more warnings; remit check lists them all`];
+    kept.push(line);
+  }
+  return kept;
+}
