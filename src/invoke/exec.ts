@@ -36,7 +36,7 @@ function outcomeOf(
     return failed('TaskFailed', `The command exited with status ${code}.`, stderr, answer);
   }
   // The API server accepts the socket before it has reached the container, and reports the rest only in words.
-  if (/container not found|error dialing backend/.test(message))
+  if (/unable to upgrade connection|error dialing backend/.test(message))
     return undelivered('The container is not there.', message);
   if (/failed to start exec/.test(message))
     return failed('TaskFailed', 'The command could not be started.', message);
