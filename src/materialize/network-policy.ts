@@ -36,6 +36,14 @@ function egress(agent: Agent): { to: Peer[]; ports: Port[] }[] {
   if (agent.manifest.authBridge) {
     rules.push({ to: [podsOf('keycloak', { app: 'keycloak' })], ports: overMesh(agent, [tcp(8080)]) });
   }
+  if (agent.manifest.sharedServiceAccount !== undefined) {
+    for (const { address, port } of agent.settings.apiServers) {
+      rules.push({
+        to: [{ ipBlock: { cidr: `${address}/${address.includes(':') ? 128 : 32}` } }],
+        ports: [tcp(port)],
+      });
+    }
+  }
   // A rule without peers would mean every address.
   return rules.filter(({ to }) => to.length > 0);
 }

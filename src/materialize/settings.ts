@@ -21,6 +21,8 @@ export interface Settings {
   routeGateway: { namespace: string; name: string };
   /** The cluster's name servers. */
   dnsPeers: Peer[];
+  /** The API server's own addresses, not its Service's. They are opened to a run on a shared account, and to no other. */
+  apiServers: { address: string; port: number }[];
   /** Whether the agent's namespace is in Istio's ambient mesh, which carries all traffic on one port. */
   ambientMesh: boolean;
 }
@@ -36,6 +38,7 @@ export function withDefaults(given: Partial<Settings> = {}): Settings {
     routeDomain = 'localtest.me',
     routeGateway = { namespace: platformNamespace, name: 'http' },
     dnsPeers = [podsOf('kube-system', { 'k8s-app': 'kube-dns' })],
+    apiServers = [],
     ambientMesh = false,
   } = given;
   return {
@@ -49,6 +52,7 @@ export function withDefaults(given: Partial<Settings> = {}): Settings {
     routeDomain,
     routeGateway,
     dnsPeers,
+    apiServers,
     ambientMesh,
   };
 }

@@ -16,11 +16,15 @@ export const literals = (values: Record<string, string | undefined>): Variable[]
 export function proxyVariables({ manifest, name, settings }: Agent): Variable[] {
   const { protocol, host } = new URL(settings.proxyUrl);
   const proxy = `${protocol}//${manifest.namespace}.${name}:$(REMIT_PROXY_PASSWORD)@${host}`;
-  const direct = ['localhost', '127.0.0.1', '::1', new URL(settings.gatewayUrl).hostname].join(',');
+  const hosts = ['localhost', '127.0.0.1', '::1', new URL(settings.gatewayUrl).hostname];
+  // The kubelet sets this variable in every container.
+  if (manifest.sharedServiceAccount !== undefined)
+    hosts.push('kubernetes.default.svc', '$(KUBERNETES_SERVICE_HOST)');
   return [
     { name: 'REMIT_PROXY_PASSWORD', valueFrom: { secretKeyRef: { name, key: PROXY_PASSWORD_KEY } } },
     ...['HTTP_PROXY', 'HTTPS_PROXY', 'http_proxy', 'https_proxy'].map((name) => ({ name, value: proxy })),
-    ...literals({ NO_PROXY: direct, no_proxy: direct, NODE_USE_ENV_PROXY: '1' }),
+    ...['NO_PROXY', 'no_proxy'].map((name) => ({ name, value: hosts.join(',') })),
+    { name: 'NODE_USE_ENV_PROXY', value: '1' },
   ];
 }
 

@@ -424,6 +424,18 @@ describe('the NetworkPolicy', () => {
     expect(spec).toMatchObject({ egress: [{ to: [expect.anything()] }] });
   });
 
+  it('opens the API server to a run on a shared account, and to no other', () => {
+    const apiServers = [
+      { address: '192.0.2.1', port: 6443 },
+      { address: '2001:db8::1', port: 443 },
+    ];
+    const ranges = (sharedServiceAccount?: string) =>
+      JSON.stringify(
+        the('networkPolicy', planFor({ ...JOB, sharedServiceAccount }, { settings: { apiServers } })),
+      ).match(/(?<="cidr":")[^"]+/g);
+    expect([ranges(), ranges('parent')]).toEqual([null, ['192.0.2.1/32', '2001:db8::1/128']]);
+  });
+
   it("adds the mesh's tunnel port only in the mesh", () => {
     const tunnels = (ambientMesh: boolean) =>
       JSON.stringify(the('networkPolicy', planFor({}, { settings: { ambientMesh } }))).includes('15008');
