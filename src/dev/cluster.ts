@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { customResourceDefinitions } from '../api/crds.ts';
 import { type Component, DEFAULT_SYSTEM_NAMESPACE } from '../api/names.ts';
 import { type KubeObject, serviceAccounts } from '../api/resources.ts';
 import { connect, type KubeClient } from '../kube/client.ts';
@@ -83,7 +84,7 @@ async function assemble(
 
   const keys = { stamp: await generateKeys(), token: await generateKeys() };
   // Before the controller manager: its garbage collector is slow to notice kinds that come later.
-  await installCrds(admin, options.crds ?? []);
+  await installCrds(admin, [...customResourceDefinitions(), ...(options.crds ?? [])]);
   await controllers.start({ wait: false });
   await installAccounts(admin, publicKeys(keys.stamp));
   await options.seed?.(plane);

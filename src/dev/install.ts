@@ -1,4 +1,3 @@
-import { customResourceDefinitions } from '../api/crds.ts';
 import { DEFAULT_SYSTEM_NAMESPACE } from '../api/names.ts';
 import {
   crds,
@@ -20,9 +19,9 @@ import { until } from './until.ts';
 
 const namespace = DEFAULT_SYSTEM_NAMESPACE;
 
-export async function installCrds(admin: KubeClient, others: KubeObject[]): Promise<void> {
+export async function installCrds(admin: KubeClient, definitions: KubeObject[]): Promise<void> {
   await Promise.all(
-    [...customResourceDefinitions(), ...others].map(async (crd) => {
+    definitions.map(async (crd) => {
       await admin.apply(crds, crd);
       await until(`${crd.metadata.name} to be established`, async () => {
         const stored = await admin.get<{ status: { conditions: { type: string; status: string }[] } }>(
