@@ -12,6 +12,7 @@ interface CommandModule {
 const commands: Record<string, [summary: string, load: () => Promise<CommandModule>]> = {
   check: ['Decide on requests offline, as admission would', () => import('./check.ts')],
   webhook: ['Serve the admission webhooks', () => import('./webhook.ts')],
+  gateway: ['Serve the subagent tools, capability tokens and the egress proxy', () => import('./gateway.ts')],
   certs: ["Create, renew and rotate an installation's certificates and keys", () => import('./certs.ts')],
   dev: ['Run a local Kubernetes control plane with Remit in it', () => import('./dev.ts')],
 };

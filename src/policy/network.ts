@@ -7,6 +7,10 @@ import type { Evaluation } from './evaluation.ts';
 
 const SERVICE = /\.svc(\.[-a-z0-9.]+)?(:\d+)?$|^localhost(:\d+)?$/;
 
+/** Whether naming this host can open an internal address: it is a Service, or the address itself. */
+export const isInternalName = (host: string): boolean =>
+  SERVICE.test(host) || parseHostPattern(host)?.range !== undefined;
+
 /** The widest private range is fc00::/7. Anything wider, such as 0.0.0.0/0, is another way to write `*`. */
 const WIDEST_INTERNAL_RANGE = 7;
 
@@ -26,7 +30,7 @@ export function networkOf(applicable: readonly Evaluation[], admitted: Items, ce
   if (admitted.egress.length + admitted.model.length === 0) return { deniedRanges: [], internal: [] };
 
   const denied = applicable.flatMap(({ deny }) => deny.flatMap((rule) => rangesOf(rule, 0)));
-  const candidates = admitted.egress.filter((host) => SERVICE.test(host) || parseHostPattern(host)?.range);
+  const candidates = admitted.egress.filter(isInternalName);
   const internal = applicable
     .filter(({ policy }) => policy.tier === 'platform')
     .flatMap((evaluation) =>
