@@ -67,6 +67,9 @@ const Admitted = object({
     .array(opaque<ApprovalRequirement>())
     .describe('The approvals needed before anything is created.'),
   spawn: optional(opaque<SpawnTerms>(), "The caps and result rules that apply to a parent's child."),
+  metadata: opaque<Record<'labels' | 'annotations', Record<string, string>>>().describe(
+    'The labels and annotations at admission. Policy goes on seeing these, so that editing them dodges no rule.',
+  ),
   sessionState: opaque().describe("The parent's session.state at admission."),
   template: optional(opaque<Environment>(), 'The environment as it was at admission.'),
   specDigest: string('The digest of the spec, less cancellation.'),

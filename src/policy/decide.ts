@@ -13,6 +13,7 @@ import { Budget } from '../cel/budget.ts';
 import { parseImage, type Image } from '../scope/images.ts';
 import { allOf, firedApprovals } from './approvals.ts';
 import { buildManifest } from './build-manifest.ts';
+import type { Tier } from './compile.ts';
 import { withDefaults, type FilledSpec } from './defaults.ts';
 import type { Evaluation } from './evaluation.ts';
 import { intersect, report, type Intersection } from './intersect.ts';
@@ -44,6 +45,8 @@ export interface Reasoning extends Intersection {
   network: Network;
   /** False if a tier had no policy, or any expression failed. */
   sound: boolean;
+  /** The tiers in which an expression failed. */
+  failing: Tier[];
 }
 
 export interface Allowed extends Outcome {
@@ -151,6 +154,7 @@ export function decide(situation: Situation, policies: Policies, { ceiling }: De
       applicable,
       network,
       sound: faults.length + tiers.refusals.length === 0,
+      failing: tiers.evaluated.filter((each) => each.faults.size > 0).map(({ policy }) => policy.tier),
     },
   };
   if (refusals.length > 0) return { ...outcome, allowed: false };

@@ -38,6 +38,7 @@ export function admittedStatus(review: Review & { allowed: true }): Admitted {
     lineage: subject.lineage,
     approvals: review.approvals,
     spawn: review.spawn,
+    metadata: { labels: situation.metadata.labels, annotations: situation.metadata.annotations },
     sessionState: situation.sessionState,
     template: subject.template,
     specDigest: digest(subject.spec),

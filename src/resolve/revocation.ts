@@ -1,8 +1,8 @@
-import type { Revoked } from '../api/decision.ts';
+import type { Dropped, Revoked } from '../api/decision.ts';
 import { digest } from '../api/digest.ts';
 import type { StoredRequest } from '../api/request.ts';
 import type { Admitted } from '../api/status.ts';
-import { ceilingOf, decide, refused, type Decision } from '../policy/decide.ts';
+import { ceilingOf, decide, refused, type Decision, type Reasoning } from '../policy/decide.ts';
 import { unnamed } from '../policy/judges.ts';
 import type { Situation } from '../policy/situation.ts';
 import { ALL_KINDS, itemsOf } from '../scope/kinds.ts';
@@ -20,9 +20,10 @@ export function decideAgain(
   const spec = parseSpec(request.spec);
   if (Array.isArray(spec) || digest(spec) !== admitted.specDigest) return undefined;
   const { lineage, manifest, template, sessionState } = admitted;
+  const metadata = { ...request.metadata, ...admitted.metadata };
   const situation = situate(
     view,
-    { metadata: request.metadata, spec, lineage, launch: manifest.launch, template, sessionState },
+    { metadata, spec, lineage, launch: manifest.launch, template, sessionState },
     now,
   );
   if ('reason' in situation) return refused([situation]);
@@ -32,15 +33,18 @@ export function decideAgain(
   };
 }
 
-/** What the agent was given and may no longer hold. Undefined if policy is missing or failing, which changes nothing. */
+/**
+ * What the agent was given and may no longer hold; undefined if that stays as it is. A policy that is missing or failing
+ * takes nothing away and gives nothing back, but it does not shield an item from the other policies either.
+ */
 export function revocations(
   view: ClusterView,
   request: StoredRequest,
   admitted: Admitted,
   now: number,
 ): Revoked[] | undefined {
-  const { manifest } = admitted;
-  const held = itemsOf(manifest);
+  const { network } = admitted.manifest;
+  const held = itemsOf(admitted.manifest);
   const all = ALL_KINDS.flatMap((kind) => held[kind].map((item) => ({ kind, item })));
   const decision = decideAgain(view, request, admitted, now);
   if (!decision)
@@ -51,31 +55,55 @@ export function revocations(
     }));
 
   const { reasoning } = decision;
-  if (!reasoning?.sound) return undefined;
-  const lost = all
-    .filter(({ kind, item }) => !reasoning.admitted[kind].includes(item))
-    .map(({ kind, item }): Revoked => {
-      const cause = reasoning.withheld.find((each) => each.kind === kind && each.item === item);
-      // Only an inherited workspace can stop being asked for.
-      const { by, policy, rule, message } = cause ?? {
-        by: 'parent',
-        ...unnamed('the parent no longer holds it'),
-      };
-      return { kind, item, by, policy, rule, message };
-    });
+  if (!reasoning) return undefined;
+  const lost = all.filter(({ kind, item }) => !reasoning.admitted[kind].includes(item));
+  const denied = changes(
+    'deniedRanges',
+    network.deniedRanges,
+    reasoning.network.deniedRanges,
+    'a deny rule now names this range',
+  );
+  if (reasoning.sound) {
+    const closed = changes(
+      'internal',
+      reasoning.network.internal,
+      network.internal,
+      'policy no longer opens it',
+    );
+    return [...lost.map((each) => causeOf(each, reasoning)), ...denied, ...closed];
+  }
 
-  const news = (kind: Revoked['kind'], before: string[], after: string[], message: string) =>
-    after
-      .filter((item) => !before.includes(item))
-      .map((item): Revoked => ({ kind, item, by: 'platform', ...unnamed(message) }));
-  return [
-    ...lost,
-    ...news(
-      'deniedRanges',
-      manifest.network.deniedRanges,
-      reasoning.network.deniedRanges,
-      'a deny rule now names this range',
-    ),
-    ...news('internal', reasoning.network.internal, manifest.network.internal, 'policy no longer opens it'),
-  ];
+  const earlier = request.status?.revoked ?? [];
+  const isNew = ({ kind, item }: Revoked) =>
+    !earlier.some((each) => each.kind === kind && each.item === item);
+  const certain = [...lost.flatMap((each) => certainCauseOf(each, reasoning) ?? []), ...denied].filter(isNew);
+  return certain.length > 0 ? [...earlier, ...certain] : undefined;
 }
+
+type Item = Pick<Dropped, 'kind' | 'item'>;
+
+function causeOf({ kind, item }: Item, { withheld }: Reasoning): Revoked {
+  const cause = withheld.find((each) => each.kind === kind && each.item === item);
+  // Only an inherited workspace can stop being asked for.
+  const { by, policy, rule, message } = cause ?? {
+    by: 'parent',
+    ...unnamed('the parent no longer holds it'),
+  };
+  return { kind, item, by, policy, rule, message };
+}
+
+/** An objection that the failure cannot be behind: a deny rule's, or any of a tier in which nothing failed. */
+function certainCauseOf({ kind, item }: Item, { judges, failing }: Reasoning): Revoked | undefined {
+  for (const judge of judges) {
+    const { by } = judge;
+    const objection = (by === 'platform' || by === 'namespace') && judge.objection(kind, item);
+    if (objection && (objection.rule !== null || !failing.includes(by)))
+      return { kind, item, by, ...objection };
+  }
+  return undefined;
+}
+
+const changes = (kind: Revoked['kind'], before: string[], after: string[], message: string): Revoked[] =>
+  after
+    .filter((item) => !before.includes(item))
+    .map((item) => ({ kind, item, by: 'platform', ...unnamed(message) }));

@@ -33,7 +33,7 @@ function split(text: string, grammar: typeof GRAMMAR): Image | undefined {
 
   const slash = name.indexOf('/');
   const first = name.slice(0, Math.max(slash, 0));
-  const hasRegistry = /[.:A-Z]|^localhost$|^\*$/.test(first);
+  const hasRegistry = /[.:]|^localhost$|^\*$/.test(first);
   const written = hasRegistry ? first.toLowerCase().replace(/:443$/, '') : DOCKER_HUB;
   const registry = DOCKER_HUB_ALIASES.has(written) ? DOCKER_HUB : written;
   const path = hasRegistry ? name.slice(slash + 1) : name;

@@ -2,7 +2,13 @@ import { agentName } from '../../src/api/manifest.ts';
 import { DEFAULT_SYSTEM_NAMESPACE, serviceAccountUser } from '../../src/api/names.ts';
 import type { PolicySpec } from '../../src/api/policy.ts';
 import type { RequestSpec, StoredRequest } from '../../src/api/request.ts';
-import { API_VERSION, type KubeObject, namespacePolicies, platformPolicies, requests } from '../../src/api/resources.ts';
+import {
+  API_VERSION,
+  type KubeObject,
+  namespacePolicies,
+  platformPolicies,
+  requests,
+} from '../../src/api/resources.ts';
 import { admittedStatus } from '../../src/resolve/admitted.ts';
 import { impersonated, type UserInfo } from '../../src/resolve/caller.ts';
 import { Inventory } from '../../src/resolve/inventory.ts';
@@ -48,17 +54,27 @@ export const specOf = (spec: RequestSpec = {}): RequestSpec => ({
   agent: { image: { containerImage: IMAGE }, ...spec.agent },
 });
 
-export const taskOf = (spec: RequestSpec = {}): RequestSpec => specOf({ mode: 'subagent', task: { prompt: 'Work.' }, ...spec });
+export const taskOf = (spec: RequestSpec = {}): RequestSpec =>
+  specOf({ mode: 'subagent', task: { prompt: 'Work.' }, ...spec });
 
-export const accountOf = (name: string, namespace = 'team1'): UserInfo => impersonated(serviceAccountUser(namespace, name));
+export const accountOf = (name: string, namespace = 'team1'): UserInfo =>
+  impersonated(serviceAccountUser(namespace, name));
 
 /** A cluster that exists only as a view, in which requests are decided and started as the servers would. */
 export function world(...objects: KubeObject[]) {
   const view = new Inventory(objects, { offline: true });
   let started = 0;
 
-  const ask = (spec: unknown, user: UserInfo = impersonated('alice'), { name = 'request', namespace = 'team1', now = NOW } = {}) =>
-    reviewCreate({ metadata: { name, namespace }, spec }, user, { view, now, systemNamespace: DEFAULT_SYSTEM_NAMESPACE });
+  const ask = (
+    spec: unknown,
+    user: UserInfo = impersonated('alice'),
+    { name = 'request', namespace = 'team1', now = NOW } = {},
+  ) =>
+    reviewCreate({ metadata: { name, namespace }, spec }, user, {
+      view,
+      now,
+      systemNamespace: DEFAULT_SYSTEM_NAMESPACE,
+    });
 
   /** Admits a request and puts it in the view as running. */
   function start(spec: RequestSpec, user?: UserInfo, name = `agent-${started}`) {
@@ -67,7 +83,11 @@ export function world(...objects: KubeObject[]) {
     const { manifest } = review;
     const uid = `uid-${started++}`;
     const admitted = admittedStatus(review);
-    const generatedAgent = { name: agentName(manifest, uid), namespace: 'team1', workloadType: manifest.workloadType };
+    const generatedAgent = {
+      name: agentName(manifest, uid),
+      namespace: 'team1',
+      workloadType: manifest.workloadType,
+    };
     const request: StoredRequest = {
       apiVersion: API_VERSION,
       kind: requests.kind,
@@ -84,7 +104,8 @@ export function world(...objects: KubeObject[]) {
 
 type Answer = ReturnType<ReturnType<typeof world>['ask']>;
 
-export const reasonsOf = ({ refusals }: Answer): string[] => refusals.map(({ reason, field }) => `${reason} ${field}`);
+export const reasonsOf = ({ refusals }: Answer): string[] =>
+  refusals.map(({ reason, field }) => `${reason} ${field}`);
 
 export function manifestOf(answer: Answer) {
   if (!answer.allowed) throw new Error(`refused: ${JSON.stringify(answer.refusals)}`);

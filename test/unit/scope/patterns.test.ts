@@ -7,7 +7,8 @@ import { KINDS } from '../../../src/scope/kinds.ts';
 import { glob } from '../../../src/scope/pattern.ts';
 
 const seeded = { seed: 2027, numRuns: 3000 };
-const textOf = (...pieces: string[]) => fc.array(fc.constantFrom(...pieces), { maxLength: 9 }).map((parts) => parts.join(''));
+const textOf = (...pieces: string[]) =>
+  fc.array(fc.constantFrom(...pieces), { maxLength: 9 }).map((parts) => parts.join(''));
 const SHA = `sha256:${'a'.repeat(64)}`;
 
 describe('a wildcard pattern', () => {
@@ -25,13 +26,16 @@ describe('a wildcard pattern', () => {
     expect(glob(`${'*a'.repeat(200)}*b*`)('a'.repeat(5000))).toBe(false);
   });
 
-  test.each(['credentials', 'configMaps', 'imagePullSecrets', 'workspace', 'skills'] as const)('never grants %s that Remit made', (kind) => {
-    const { matcher } = KINDS[kind];
-    expect(matcher(['*', 'dyn-*'], 'grant').covers('dyn-task-a13f92')).toBe(false);
-    expect(matcher(['*'], 'grant').covers('shared-data-dyn-task-a13f92')).toBe(false);
-    expect(matcher(['dyn-task-a13f92'], 'grant').covers('dyn-task-a13f92')).toBe(true);
-    expect(matcher(['*'], 'restrict').covers('dyn-task-a13f92')).toBe(true);
-  });
+  test.each(['credentials', 'configMaps', 'imagePullSecrets', 'workspace', 'skills'] as const)(
+    'never grants %s that Remit made',
+    (kind) => {
+      const { matcher } = KINDS[kind];
+      expect(matcher(['*', 'dyn-*'], 'grant').covers('dyn-task-a13f92')).toBe(false);
+      expect(matcher(['*'], 'grant').covers('shared-data-dyn-task-a13f92')).toBe(false);
+      expect(matcher(['dyn-task-a13f92'], 'grant').covers('dyn-task-a13f92')).toBe(true);
+      expect(matcher(['*'], 'restrict').covers('dyn-task-a13f92')).toBe(true);
+    },
+  );
 });
 
 describe('hosts', () => {
@@ -42,9 +46,23 @@ describe('hosts', () => {
     ['[2001:DB8:0::1]:8080', '[2001:db8::1]:8080'],
     ['::ffff:10.0.0.1', '10.0.0.1'],
     ['::ffff:a00:1', '10.0.0.1'],
-    ...['0x7f.1', '2130706433', '010.0.0.1', '1.2.3', 'a..b', 'a.com:0', 'a.com:70000', 'https://a.com', 'a.com/x', '*.a.com', '10.0.0.0/8', 'u@a.com', 'fe80::1%eth0', 'bücher.de', ''].map(
-      (text) => [text, undefined],
-    ),
+    ...[
+      '0x7f.1',
+      '2130706433',
+      '010.0.0.1',
+      '1.2.3',
+      'a..b',
+      'a.com:0',
+      'a.com:70000',
+      'https://a.com',
+      'a.com/x',
+      '*.a.com',
+      '10.0.0.0/8',
+      'u@a.com',
+      'fe80::1%eth0',
+      'bücher.de',
+      '',
+    ].map((text) => [text, undefined]),
   ])('%s is spelt %s', (text = '', canonical) => expect(canonicalHost(text)).toBe(canonical));
 
   test.each([
@@ -63,7 +81,10 @@ describe('hosts', () => {
     ['::ffff:10.0.0.0/104', '10.2.3.4', true, true],
     ['[fd00::/8]:80', '[fd12::1]:80', true, true],
   ])('%s against %s: allows %s, denies %s', (pattern, host, allows, denies) => {
-    expect([hostMatcher([pattern], 'grant').covers(host), hostMatcher([pattern], 'restrict').covers(host)]).toEqual([allows, denies]);
+    expect([
+      hostMatcher([pattern], 'grant').covers(host),
+      hostMatcher([pattern], 'restrict').covers(host),
+    ]).toEqual([allows, denies]);
   });
 
   test.each(['api*.github.com', 'a.*.com', '**', '10.0.0.0/33', '10.*'])('%s is no pattern', (pattern) => {
@@ -72,14 +93,17 @@ describe('hosts', () => {
 
   test('any text is refused, or has one spelling that URLs agree with', () => {
     fc.assert(
-      fc.property(textOf('a', 'B', '1', '0x', '.', '.', ':', '::', '[', ']', '/', '-', '80', 'ffff'), (text) => {
-        const canonical = canonicalHost(text);
-        if (canonical === undefined) return;
-        expect(canonicalHost(canonical)).toBe(canonical);
-        expect(hostMatcher([text], 'grant').covers(canonical)).toBe(true);
-        const { host = '' } = parseHostPattern(text) ?? {};
-        if (!host.includes(':')) expect(new URL(`https://${host}`).hostname).toBe(host);
-      }),
+      fc.property(
+        textOf('a', 'B', '1', '0x', '.', '.', ':', '::', '[', ']', '/', '-', '80', 'ffff'),
+        (text) => {
+          const canonical = canonicalHost(text);
+          if (canonical === undefined) return;
+          expect(canonicalHost(canonical)).toBe(canonical);
+          expect(hostMatcher([text], 'grant').covers(canonical)).toBe(true);
+          const { host = '' } = parseHostPattern(text) ?? {};
+          if (!host.includes(':')) expect(new URL(`https://${host}`).hostname).toBe(host);
+        },
+      ),
       seeded,
     );
   });
@@ -93,7 +117,9 @@ describe('images', () => {
     ['GHCR.io:443/a/b', 'ghcr.io/a/b'],
     ['localhost:5000/a:v1', 'localhost:5000/a:v1'],
     [`a.io/b:v1@${SHA}`, `a.io/b:v1@${SHA}`],
-    ...['', 'a.io/B', 'a.io//b', 'a.io/b/../c', 'a.io./b', 'a:', 'a@sha256:12', 'a b', '*', 'a.io/b\n'].map((text) => [text, undefined]),
+    ...['', 'a.io/B', 'a.io//b', 'a.io/b/../c', 'a.io./b', 'a:', 'a@sha256:12', 'a b', '*', 'a.io/b\n'].map(
+      (text) => [text, undefined],
+    ),
   ])('%j is spelt %s', (text = '', canonical) => expect(canonicalImage(text)).toBe(canonical));
 
   test.each([
@@ -113,23 +139,34 @@ describe('images', () => {
     [`a.io/b@${SHA}`, `a.io/b:any@${SHA}`, true, true],
   ])('%s against %s: allows %s, denies %s', (pattern, image, allows, denies) => {
     const item = canonicalImage(image) ?? '';
-    expect([imageMatcher([pattern], 'grant').covers(item), imageMatcher([pattern], 'restrict').covers(item)]).toEqual([allows, denies]);
+    expect([
+      imageMatcher([pattern], 'grant').covers(item),
+      imageMatcher([pattern], 'restrict').covers(item),
+    ]).toEqual([allows, denies]);
   });
 
   test('any text is refused, or has one spelling that it covers as a pattern', () => {
     fc.assert(
-      fc.property(textOf('a', 'b1', 'A', '.', '/', '/', ':', '-', '_', 'docker.io', 'localhost', `@${SHA}`), (text) => {
-        const canonical = canonicalImage(text);
-        if (canonical === undefined) return;
-        expect(canonicalImage(canonical)).toBe(canonical);
-        expect(imageMatcher([text], 'grant').covers(canonical)).toBe(true);
-      }),
+      fc.property(
+        textOf('a', 'b1', 'A', '.', '/', '/', ':', '-', '_', 'docker.io', 'localhost', `@${SHA}`),
+        (text) => {
+          const canonical = canonicalImage(text);
+          if (canonical === undefined) return;
+          expect(canonicalImage(canonical)).toBe(canonical);
+          expect(imageMatcher([text], 'grant').covers(canonical)).toBe(true);
+        },
+      ),
       seeded,
     );
   });
 
   test('a near miss of the greatest length is refused without backtracking', () => {
-    for (const text of [`${'a'.repeat(250)}!`, `${'a-'.repeat(120)}./b`, `${'a.'.repeat(120)}!/b`, `${'a'.repeat(500)}:@`]) {
+    for (const text of [
+      `${'a'.repeat(250)}!`,
+      `${'a-'.repeat(120)}./b`,
+      `${'a.'.repeat(120)}!/b`,
+      `${'a'.repeat(500)}:@`,
+    ]) {
       expect([canonicalImage(text), parseImagePattern(`${text}!`)]).toEqual([undefined, undefined]);
     }
   });

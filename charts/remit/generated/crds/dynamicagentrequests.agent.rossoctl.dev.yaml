@@ -652,6 +652,7 @@ spec:
                     - manifest
                     - lineage
                     - approvals
+                    - metadata
                     - sessionState
                     - specDigest
                     - decisionDigest
@@ -756,6 +757,11 @@ spec:
                     spawn:
                       description: The caps and result rules that apply to a parent's child.
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    metadata:
+                      type: object
+                      description: The labels and annotations at admission. Policy goes on seeing
+                        these, so that editing them dodges no rule.
                       x-kubernetes-preserve-unknown-fields: true
                     sessionState:
                       type: object
