@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { collect } from './output.ts';
 
 export type { ClusterOptions } from '../kube/kubeconfig.ts';
 
@@ -12,8 +13,5 @@ export function addKubeconfigOptions(command: Command): Command {
 export function addClusterOptions(command: Command): Command {
   return addKubeconfigOptions(command)
     .option('--as <user>', 'the user to impersonate')
-    .option('--as-group <group>', 'a group to impersonate; repeatable', (group, groups?: string[]) => [
-      ...(groups ?? []),
-      group,
-    ]);
+    .option('--as-group <group>', 'a group to impersonate; repeatable', collect);
 }

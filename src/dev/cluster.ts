@@ -7,7 +7,7 @@ import { type Component, DEFAULT_SYSTEM_NAMESPACE } from '../api/names.ts';
 import { type KubeObject, serviceAccounts } from '../api/resources.ts';
 import { connect, type KubeClient } from '../kube/client.ts';
 import { generateKeys, type KeySet, publicKeys } from '../signing/keys.ts';
-import { prepareControlPlane } from './control-plane.ts';
+import { type ControlPlane, prepareControlPlane } from './control-plane.ts';
 import { type Daemon, daemons, type Daemons, flags } from './daemon.ts';
 import { installAccounts, installCrds, installWebhooks } from './install.ts';
 import { type Kubectl, kubectlFor } from './kubectl.ts';
@@ -23,8 +23,8 @@ export interface DevOptions {
   remit: string[];
   /** Which servers to start; all unless stated. Without the webhook, its configurations are left out too. */
   servers?: Component[];
-  /** More flags for the servers. They win over the usual ones. */
-  flags?: Partial<Record<Component, string[]>>;
+  /** More flags for the servers and the control plane. They win over the usual ones. */
+  flags?: Partial<Record<Component | keyof ControlPlane['flags'], string[]>>;
   /** More CustomResourceDefinitions. */
   crds?: KubeObject[];
   /** Runs before the servers start, so what it creates is in their caches from the first request. */
@@ -130,13 +130,23 @@ async function assemble(
   };
 }
 
-async function startApiServer({ dir, report }: DevOptions, group: Daemons, pki: Pki, etcdData: string) {
+async function startApiServer(
+  { dir, report, flags: more }: DevOptions,
+  group: Daemons,
+  pki: Pki,
+  etcdData: string,
+) {
   const programs = await findPrograms(KUBERNETES, report);
   const ports = { api: await freePort(), etcd: await freePort(), etcdPeer: await freePort() };
   const { url, kubeconfig, flags: all } = await prepareControlPlane(pki, { dir, etcdData, ports });
   const admin = connect({ kubeconfig });
   const add = (name: keyof typeof all, isReady: () => Promise<boolean>) =>
-    group.add({ name, dir, command: [programs[name], ...flags(all[name])], isReady });
+    group.add({
+      name,
+      dir,
+      command: [programs[name], ...flags(all[name]), ...(more?.[name] ?? [])],
+      isReady,
+    });
 
   const apiReady = async () =>
     (await text(await admin.stream({ path: '/readyz', timeoutMs: 5000 }))) === 'ok';

@@ -82,7 +82,8 @@ function isAlive(pid: number): boolean {
   }
 }
 
-const quoted = (text: string) =>
+/** One word for a shell. */
+export const quoted = (text: string): string =>
   /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 
 /** How to use a running cluster from another terminal. */

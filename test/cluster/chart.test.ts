@@ -1,4 +1,5 @@
 import { X509Certificate } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
@@ -41,13 +42,6 @@ const render = async (...args: string[]) =>
   parseAllDocuments(await helm('template', 'remit', CHART, ...args)).map(
     (document) => document.toJS() as KubeObject,
   );
-
-const ownSecret = [
-  '--set',
-  'tls.mode=secret,tls.secret.name=mine',
-  '--set-file',
-  `tls.secret.ca=${pki.caFile}`,
-];
 
 /** There is no node, so the test runs what the chart's Job would, under its account. */
 async function runCertsJob(...more: string[]) {
@@ -116,14 +110,14 @@ describe.concurrent('rendering', () => {
   });
 
   test("with cert-manager, asks for the Service's name and for the authority to be injected", async () => {
-    const objects = await render('--set', 'tls.mode=certManager,tls.certManager.issuerRef.name=corp');
+    const objects = await render('-f', 'webhook-certs/cert-manager.yaml');
     expect(objects.filter(({ apiVersion }) => apiVersion.startsWith('cert-manager.io/'))).toMatchObject([
       {
         metadata: { name: 'remit-webhook' },
         spec: {
           secretName: SECRET.serving,
           dnsNames: ['remit-webhook.remit-system.svc'],
-          issuerRef: { name: 'corp' },
+          issuerRef: { name: 'internal-ca' },
         },
       },
     ]);
@@ -209,7 +203,20 @@ describe('a release', () => {
   });
 
   test("can change to the administrator's own certificate, which the Job then leaves alone", async () => {
-    await helm('upgrade', 'remit', CHART, ...ownSecret, '--force-conflicts');
+    const mine = join(cluster.dir, 'mine');
+    await run('webhook-certs/own-certificate.sh', [mine]);
+    const ca = await readFile(join(mine, 'ca.crt'), 'utf8');
+    const serving = new X509Certificate(await readFile(join(mine, 'tls.crt')));
+    expect(serving.verify(new X509Certificate(ca).publicKey)).toBe(true);
+    expect(serving.subjectAltName).toBe('DNS:remit-webhook.remit-system.svc');
+
+    const values = [
+      '--set',
+      'tls.mode=secret,tls.secret.name=mine',
+      '--set-file',
+      `tls.secret.ca=${mine}/ca.crt`,
+    ];
+    await helm('upgrade', 'remit', CHART, ...values, '--force-conflicts');
     const webhook = await admin.get<Workload>(deployments, { namespace, name: 'remit-webhook' });
     expect(webhook?.spec.template.spec.volumes).toContainEqual({
       name: 'tls',
@@ -217,7 +224,7 @@ describe('a release', () => {
     });
     await runCertsJob();
     await expect(runCertsJob('--rotate', 'ca')).rejects.toThrow("not Remit's to rotate");
-    expect((await keyMaterial()).bundles).toEqual([pki.authority.cert]);
+    expect((await keyMaterial()).bundles).toEqual([ca]);
   });
 
   test('uninstalls with no webhook running, and leaves the CRDs and keys', async () => {
