@@ -10,7 +10,7 @@ const { admin } = cluster;
 
 const namespace = await cluster.namespace();
 const at = (name: string) => ({ namespace, name });
-const spec = { agent: { name: 'a', image: { containerImage: 'example/a:1' } }, task: { prompt: 'Go.' } };
+const spec = { agent: { image: { containerImage: 'example/a:1' } }, task: { prompt: 'Go.' } };
 const stamped = (name: string, more = {}) =>
   admin.create(requests, {
     metadata: {

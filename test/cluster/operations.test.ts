@@ -10,6 +10,7 @@ import { configMaps, type KubeObject, platformPolicies, requests } from '../../s
 import { installWebhooks } from '../../src/dev/install.ts';
 import { createPki } from '../../src/dev/pki.ts';
 import type { Server } from '../../src/dev/servers.ts';
+import { until } from '../../src/dev/until.ts';
 import { DAY_MS, issueCertificate } from '../../src/install/certificates.ts';
 import { readSecret, SECRET, type Upkeep, writeSecret } from '../../src/install/key-store.ts';
 import { maintainCertificate, readConfigurations } from '../../src/install/serving-certificate.ts';
@@ -111,11 +112,11 @@ const create = (dryRun = true) =>
     requests,
     {
       metadata: { namespace, generateName: 'load-' },
-      spec: { agent: { name: 'a', image: { containerImage: 'example/a:1' } } },
+      spec: { agent: { image: { containerImage: 'example/a:1' } } },
     },
     { dryRun },
   );
-await expect.poll(() => create().then(() => true)).toBe(true);
+await until('the first admission', create);
 
 const kidOf = ({ metadata }: KubeObject) =>
   decodeProtectedHeader(metadata.annotations?.[STAMPED.stamp] ?? '').kid;
