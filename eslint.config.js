@@ -18,7 +18,8 @@ const mayImport = {
   kube: ['api'],
   runtime: ['api'],
   invoke: ['api', 'kube'],
-  analysis: pure,
+  // An audit verifies signatures, which takes no I/O either.
+  analysis: [...pure, 'signing'],
   ...Object.fromEntries(programs.map((program) => [program, libraries])),
   // The local cluster is set up from the same RBAC, webhook configurations and certificates as the chart.
   dev: [...libraries, 'install'],
@@ -50,7 +51,7 @@ export default defineConfig(
   { ignores: ['dist', '.remit'] },
   js.configs.recommended,
   {
-    files: ['**/*.ts'],
+    files: ['**/*.{ts,tsx}'],
     extends: [tseslint.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {

@@ -13,3 +13,15 @@ await build({
   outdir,
   splitting: true,
 });
+
+const page = 'src/dashboard/page';
+
+await build({
+  entryPoints: ['page.tsx', 'page.css', 'index.html', 'icon.svg'].map((file) => `${page}/${file}`),
+  outdir: `${outdir}/dashboard`,
+  loader: { '.html': 'copy', '.svg': 'copy' },
+  bundle: true,
+  format: 'esm',
+  minify: true,
+  logLevel: 'warning',
+});

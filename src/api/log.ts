@@ -37,6 +37,8 @@ export type AuditRecord = { namespace: string; name: string } & (
       image: string;
       admitted: Scope;
       secrets: string[];
+      /** The host of its model route, which is open to it besides its egress. */
+      modelHost?: string;
       policies: Record<string, string>;
     }
   /** Everything that is revoked from now on; empty when policy has come back. */

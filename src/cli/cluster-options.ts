@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { collect } from './output.ts';
 
 export type { ClusterOptions } from '../kube/kubeconfig.ts';
@@ -15,3 +15,19 @@ export function addClusterOptions(command: Command): Command {
     .option('--as <user>', 'the user to impersonate')
     .option('--as-group <group>', 'a group to impersonate; repeatable', collect);
 }
+
+export interface NamespaceOptions {
+  namespace?: string;
+  allNamespaces?: boolean;
+}
+
+export const addNamespaceOptions = (command: Command): Command =>
+  command
+    .option('-n, --namespace <name>', "the namespace (default on a cluster: the context's)")
+    .addOption(new Option('-A, --all-namespaces', 'every namespace').conflicts('namespace'));
+
+/** Undefined for all of them. */
+export const chosenNamespace = (
+  options: NamespaceOptions,
+  client: { namespace: string },
+): string | undefined => (options.allNamespaces ? undefined : (options.namespace ?? client.namespace));

@@ -11,6 +11,14 @@ interface CommandModule {
 /** Loaded on demand, so that `remit check` does not pay for the servers' libraries. */
 const commands: Record<string, [summary: string, load: () => Promise<CommandModule>]> = {
   check: ['Decide on requests offline, as admission would', () => import('./check.ts')],
+  audit: [
+    'Show who holds what, verify every stamp, and preview or replay policy',
+    () => import('./audit.ts'),
+  ],
+  tree: ['Show which agent made which', () => import('./tree.ts')],
+  dashboard: ['Serve a local page with lineage, approvals and a playground', () => import('./dashboard.ts')],
+  approve: ['Approve a request that is waiting', () => import('./approve.ts')],
+  reject: ['Reject a request that is waiting', () => import('./reject.ts')],
   webhook: ['Serve the admission webhooks', () => import('./webhook.ts')],
   gateway: ['Serve the subagent tools, capability tokens and the egress proxy', () => import('./gateway.ts')],
   certs: ["Create, renew and rotate an installation's certificates and keys", () => import('./certs.ts')],

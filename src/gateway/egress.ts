@@ -1,7 +1,8 @@
 import ipaddr from 'ipaddr.js';
 import { isInternalName } from '../policy/network.ts';
 import type { Holdings } from '../scope/holdings.ts';
-import { canonicalHost, formatHost, hostMatcher } from '../scope/hosts.ts';
+import { canonicalHost, formatHost, hostMatcher, hostOfUrl } from '../scope/hosts.ts';
+import { listOf } from '../scope/kinds.ts';
 import type { Matcher } from '../scope/pattern.ts';
 
 /** A host as scopes spell it, and its port. */
@@ -56,7 +57,7 @@ export function egressOf(
   { holdings: { items, network }, modelUrl }: { holdings: Holdings; modelUrl?: string },
   clusterRanges: Matcher,
 ): Egress {
-  const model = modelUrl !== undefined && items.model.length > 0 ? hostOf(modelUrl) : [];
+  const model = modelUrl !== undefined && items.model.length > 0 ? listOf(hostOfUrl(modelUrl)) : [];
   // Only the platform writes model routes, so one that points at a Service or an address names it outright.
   const internal = [...network.internal, ...model.filter(isInternalName)];
 
@@ -80,10 +81,4 @@ export function egressOf(
         : 'its address is internal, and no platform policy names that Service, address or range';
     },
   };
-}
-
-function hostOf(url: string): string[] {
-  const { hostname, port, protocol } = new URL(url);
-  const target = targetOf(hostname, Number(port || (protocol === 'http:' ? 80 : 443)));
-  return target ? [target.item] : [];
 }

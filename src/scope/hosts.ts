@@ -62,6 +62,14 @@ export function canonicalHost(text: string): string | undefined {
   return parsed.port === DEFAULT_PORT ? parsed.host : formatHost(parsed);
 }
 
+/** The host of an http or https URL, in the same spelling. */
+export function hostOfUrl(url: string): string | undefined {
+  const parsed = URL.parse(url);
+  return parsed
+    ? canonicalHost(`${parsed.hostname}:${parsed.port || (parsed.protocol === 'http:' ? 80 : 443)}`)
+    : undefined;
+}
+
 function contains(outer: HostPattern, inner: HostPattern): boolean {
   if (!outer.range) return outer.host === '*' || inner.host.endsWith(outer.host.slice(1));
   const { address, bits } = outer.range;

@@ -58,7 +58,7 @@ const Claims = z.object({
   }),
 });
 
-const StampedScope: z.ZodType<Scope> = z.object({
+export const StampedScope: z.ZodType<Scope> = z.object({
   capabilities: strings,
   credentials: strings,
   egress: strings,

@@ -1,0 +1,52 @@
+import type { Command } from 'commander';
+import { followRequests } from '../dashboard/feed.ts';
+import { serveDashboard } from '../dashboard/server.ts';
+import { connect } from '../kube/client.ts';
+import {
+  addClusterOptions,
+  addNamespaceOptions,
+  chosenNamespace,
+  type ClusterOptions,
+  type NamespaceOptions,
+} from './cluster-options.ts';
+import { wholeNumber } from './numbers.ts';
+import { print } from './output.ts';
+import { playground } from './playground.ts';
+import { addKeyOptions, loadVerifier, type KeyOptions } from './public-keys.ts';
+
+interface Options extends ClusterOptions, NamespaceOptions, KeyOptions {
+  port: number;
+}
+
+export function define(command: Command): void {
+  addNamespaceOptions(command).option(
+    '--port <port>',
+    'the port on 127.0.0.1; 0 takes a free one',
+    wholeNumber(0, 65_535),
+    0,
+  );
+  addClusterOptions(addKeyOptions(command)).action(async (options: Options) => {
+    const client = connect(options);
+    const namespace = chosenNamespace(options, client);
+    const atStart = await loadVerifier(options, client);
+    const feed = await followRequests(client, namespace, new AbortController().signal);
+    const url = await serveDashboard({
+      port: options.port,
+      // Two levels below the package's root, as source and as bundle.
+      page: new URL('../../dist/bin/dashboard/', import.meta.url),
+      setting: {
+        context: client.config.currentContext,
+        namespace: namespace ?? null,
+        defaultNamespace: namespace ?? client.namespace,
+      },
+      client,
+      feed,
+      verifier: async () => (options.keys ? atStart : loadVerifier(options, client)),
+      playground: playground(client, namespace ?? client.namespace, options.systemNamespace),
+    });
+    print([url]);
+    console.error(
+      'Open this address in a browser. It acts with your kubeconfig, so do not share it. Ctrl-C stops it.',
+    );
+  });
+}
