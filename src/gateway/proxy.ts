@@ -1,6 +1,6 @@
 import { once } from 'node:events';
-import { Agent as HttpAgent, type IncomingMessage, type Server as HttpServer } from 'node:http';
-import { connect, createServer, isIP, type LookupFunction, type Socket } from 'node:net';
+import { Agent as HttpAgent, createServer, type IncomingMessage, type Server as HttpServer } from 'node:http';
+import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
 import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Counter, Gauge } from 'prom-client';
@@ -208,11 +208,13 @@ async function tunnel(
     abandon();
     throw unreachable(`${to.host} does not accept a connection on port ${to.port}`);
   }
-  return createServer(() => {
-    client.off('close', abandon);
-    pipeline(client, far, () => undefined);
-    pipeline(far, client, () => undefined);
-  }) as HttpServer;
+  return createServer()
+    .removeAllListeners('connection')
+    .on('connection', () => {
+      client.off('close', abandon);
+      pipeline(client, far, () => undefined);
+      pipeline(far, client, () => undefined);
+    });
 }
 
 function proxyMetrics({ metrics }: Runtime, connections: Map<unknown, unknown>): (outcome: string) => void {

@@ -109,43 +109,42 @@ export function subagentTools({ client, wait, log, ttlSeconds }: Needs) {
     return text;
   }
 
-  return {
-    async spawn(call: Call, input: SpawnInput): Promise<Report> {
-      const { caller } = call;
-      const name = nameFor(caller, input.idempotencyKey);
-      const seconds =
-        input.execution?.mode === 'background' ? 0 : (input.waitSeconds ?? DEFAULT_WAIT_SECONDS);
-      const warnings: string[] = [];
-      const at = { namespace: caller.namespace, name };
-      return { ...(await wait(call, at, seconds, () => create(caller, name, input, warnings))), warnings };
-    },
+  async function spawn(call: Call, input: SpawnInput): Promise<Report> {
+    const { caller } = call;
+    const name = nameFor(caller, input.idempotencyKey);
+    const seconds = input.execution?.mode === 'background' ? 0 : (input.waitSeconds ?? DEFAULT_WAIT_SECONDS);
+    const warnings: string[] = [];
+    const at = { namespace: caller.namespace, name };
+    return { ...(await wait(call, at, seconds, () => create(caller, name, input, warnings))), warnings };
+  }
 
-    async status(
-      call: Call,
-      { requestName: name, waitSeconds = 0, includeArtifact }: StatusInput,
-    ): Promise<Report> {
-      const { caller } = call;
-      const report = await wait(call, { namespace: caller.namespace, name }, waitSeconds, () =>
-        child(caller, name),
-      );
-      return includeArtifact && report.artifactRef
-        ? { ...report, artifact: await artifactOf(caller, name) }
-        : report;
-    },
+  async function status(
+    call: Call,
+    { requestName: name, waitSeconds = 0, includeArtifact }: StatusInput,
+  ): Promise<Report> {
+    const { caller } = call;
+    const report = await wait(call, { namespace: caller.namespace, name }, waitSeconds, () =>
+      child(caller, name),
+    );
+    return includeArtifact && report.artifactRef
+      ? { ...report, artifact: await artifactOf(caller, name) }
+      : report;
+  }
 
-    cancel(call: Call, { requestName: name, reason, waitSeconds = 0 }: CancelInput): Promise<Report> {
-      const at = { namespace: call.caller.namespace, name };
-      return wait(call, at, waitSeconds, async () => {
-        const request = await child(call.caller, name);
-        if (isFinal(request.status?.phase) || request.spec.cancellation?.requested) return request;
-        const patch = {
-          metadata: { uid: request.metadata.uid },
-          spec: { cancellation: { requested: true, reason } },
-        };
-        return client.patch<StoredRequest>(requests, at, patch);
-      });
-    },
-  };
+  function cancel(call: Call, { requestName: name, reason, waitSeconds = 0 }: CancelInput): Promise<Report> {
+    const at = { namespace: call.caller.namespace, name };
+    return wait(call, at, waitSeconds, async () => {
+      const request = await child(call.caller, name);
+      if (isFinal(request.status?.phase) || request.spec.cancellation?.requested) return request;
+      const patch = {
+        metadata: { uid: request.metadata.uid },
+        spec: { cancellation: { requested: true, reason } },
+      };
+      return client.patch<StoredRequest>(requests, at, patch);
+    });
+  }
+
+  return { spawn, status, cancel };
 }
 
 export type SubagentTools = ReturnType<typeof subagentTools>;

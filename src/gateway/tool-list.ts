@@ -63,7 +63,7 @@ const ARGUMENTS: Partial<Record<Kind, [group: string, field: string]>> = {
 function narrow(group: Schema, field: string, { entries, literal }: Offer): void {
   const { properties = {} } = group;
   const schema = properties[field] ?? {};
-  if (!literal) schema.description += ` Your pool: ${entries.join(', ')}.`;
+  if (!literal) schema.description = `${schema.description ?? ''} Your pool: ${entries.join(', ')}.`;
   else if (entries.length > 0) (schema.items ?? schema).enum = entries;
   // An empty enum is not a valid schema.
   else if (schema.items) schema.maxItems = 0;
