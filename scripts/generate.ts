@@ -1,6 +1,7 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { stringify } from 'yaml';
+import { SUITE_KIND, suiteJsonSchema } from '../src/analysis/suite.ts';
 import { customResourceDefinitions, editorSchemas } from '../src/api/crds.ts';
 import { valuesSchema } from '../src/install/chart-values.ts';
 import { chartParts } from '../src/install/chart.ts';
@@ -18,6 +19,7 @@ for (const [name, objects] of Object.entries(chartParts()))
   files.set(`charts/remit/generated/${name}.yaml`, yaml({ items: objects }));
 files.set('charts/remit/values.schema.json', json(valuesSchema()));
 for (const [kind, schema] of editorSchemas()) files.set(`schemas/${kind.toLowerCase()}.json`, json(schema));
+files.set(`schemas/${SUITE_KIND.toLowerCase()}.json`, json(suiteJsonSchema()));
 
 for (const [path, content] of files) {
   if (!process.argv.includes('--check')) {

@@ -101,8 +101,8 @@ function append(policy: Policy, list: Path, value: unknown): Pick<Edit, 'policy'
     : { policy, path: list, value: [value] };
 }
 
-/** A JSON string is also a CEL string, but single quotes read better inside YAML and JSON. */
-const quoted = (text: string) => (/^[ -&(-[\]-~]*$/.test(text) ? `'${text}'` : JSON.stringify(text));
+/** A JSON string is also a CEL string. */
+const quoted = (text: string) => JSON.stringify(text);
 
 const selecting = ({ kind, item }: Wish) => ({
   [KINDS[kind].field]: kind === 'workspaceAccess' ? item : [item],

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { explain } from '../analysis/explain.ts';
 import { describeDrop, describeRefusal } from '../api/decision.ts';
 import { generatedName, parseEnvelope } from '../api/envelope.ts';
 import { valueAt } from '../api/parse.ts';
@@ -9,6 +10,7 @@ import { refused } from '../policy/decide.ts';
 import { impersonated, type UserInfo } from '../resolve/caller.ts';
 import { invalid, reviewCreate, type ReviewContext } from '../resolve/review.ts';
 import { readDocuments, type Document } from './documents.ts';
+import { explanationLines } from './explanation.ts';
 import { fail, resourceOf } from './objects.ts';
 import { collect, outputOption, print, printJson, styled } from './output.ts';
 import { readPolicyFiles } from './policy-files.ts';
@@ -19,6 +21,7 @@ interface Options {
   as: string;
   asGroup?: string[];
   namespace?: string;
+  explain?: boolean;
   output: 'text' | 'json';
 }
 
@@ -29,6 +32,7 @@ export function define(command: Command): void {
     .requiredOption('--as <user>', 'the Kubernetes username of the requester')
     .option('--as-group <group>', 'a group of the requester; repeatable', collect)
     .option('-n, --namespace <name>', 'the namespace of objects that name none (default: "default")')
+    .option('--explain', 'show what each tier said about each item, and what would admit it')
     .addOption(outputOption('text', 'json'))
     .action(check);
 }
@@ -44,13 +48,14 @@ async function check(options: Options): Promise<void> {
 
   const user = impersonated(options.as, options.asGroup);
   const context = { view, now: Date.now(), systemNamespace: DEFAULT_SYSTEM_NAMESPACE };
-  const answers = documents.map((document) => answer(document, user, context, options.namespace));
+  const answers = documents.map((document) => answer(document, user, context, options));
   if (options.output === 'json') printJson(answers.map(asJson));
   else print(answers.flatMap(asText));
   if (answers.some(({ review }) => !review.allowed)) process.exitCode = 1;
 }
 
-function answer(document: Document, user: UserInfo, context: ReviewContext, stated: string | undefined) {
+function answer(document: Document, user: UserInfo, context: ReviewContext, options: Options) {
+  const stated = options.namespace;
   const written = (key: string) => {
     const value = valueAt(document.value, ['metadata', key]);
     return typeof value === 'string' ? value : undefined;
@@ -67,12 +72,13 @@ function answer(document: Document, user: UserInfo, context: ReviewContext, stat
   const review = value
     ? reviewCreate({ metadata: { ...value.metadata, name, namespace }, spec: value.spec }, user, context)
     : { ...refused(problems.map(invalid)), audit: [] };
-  return { name, namespace, file: document.file, review };
+  const items = options.explain && explain(review, context.view.policies(namespace));
+  return { name, namespace, file: document.file, review, items };
 }
 
 type Answer = ReturnType<typeof answer>;
 
-function asJson({ name, namespace, review }: Answer) {
+function asJson({ name, namespace, review, items }: Answer) {
   const { allowed, dropped, refusals, warnings, audit } = review;
   return {
     name,
@@ -83,10 +89,11 @@ function asJson({ name, namespace, review }: Answer) {
     refusals,
     warnings: [...warnings, ...audit],
     ...(allowed && review.approvals.length > 0 && { approvals: review.approvals }),
+    ...(items && { items }),
   };
 }
 
-function asText({ name, namespace, file, review }: Answer): string[] {
+function asText({ name, namespace, file, review, items }: Answer): string[] {
   const row = (style: Parameters<typeof styled>[0], label: string, text: string) =>
     `  ${styled(style, label.padEnd(16))} ${printable(text)}`;
   const verdict = !review.allowed
@@ -106,5 +113,6 @@ function asText({ name, namespace, file, review }: Answer): string[] {
       row('cyan', 'needs approval', `${count} under ${rule}`),
     ),
     ...[...review.warnings, ...review.audit].map((each) => row('yellow', 'warning', each)),
+    ...(items ? ['', ...explanationLines(items, namespace), ''] : []),
   ];
 }

@@ -5,14 +5,14 @@ import { canonicalHost, formatHost, parseHostPattern } from '../scope/hosts.ts';
 import type { Rule } from './compile.ts';
 import type { Evaluation } from './evaluation.ts';
 
-const SERVICE = /\.svc(\.[-a-z0-9.]+)?(:\d+)?$|^localhost(:\d+)?$/;
+export const SERVICE = /\.svc(\.[-a-z0-9.]+)?(:\d+)?$|^localhost(:\d+)?$/;
 
 /** Whether naming this host can open an internal address: it is a Service, or the address itself. */
 export const isInternalName = (host: string): boolean =>
   SERVICE.test(host) || parseHostPattern(host)?.range !== undefined;
 
 /** The widest private range is fc00::/7. Anything wider, such as 0.0.0.0/0, is another way to write `*`. */
-const WIDEST_INTERNAL_RANGE = 7;
+export const WIDEST_INTERNAL_RANGE = 7;
 
 function rangesOf({ source }: Rule, minimumBits: number): string[] {
   return (source.egress ?? []).flatMap((text) => {

@@ -12,7 +12,7 @@ export interface UserInfo {
   extra?: Record<string, string[]>;
 }
 
-const POD_NAME = 'authentication.kubernetes.io/pod-name';
+export const POD_NAME = 'authentication.kubernetes.io/pod-name';
 const POD_UID = 'authentication.kubernetes.io/pod-uid';
 
 export function serviceAccountOf(username: string): { namespace: string; name: string } | undefined {

@@ -1,0 +1,76 @@
+import fc from 'fast-check';
+import { Coverage, type RuleRef } from '../coverage.ts';
+import type { Nevers } from '../never.ts';
+import { policiesOf, type PolicySet } from '../policy-set.ts';
+import { play } from '../scenario.ts';
+import { isScenario, type Scenario } from '../suite.ts';
+import { violations } from './oracle.ts';
+import { scenarios } from './scenarios.ts';
+import { shrink } from './shrink.ts';
+
+export interface FuzzOptions {
+  nevers: readonly Nevers[];
+  seeds: readonly Scenario[];
+  seed: number;
+  runs: number;
+  now: number;
+}
+
+export interface FuzzReport {
+  requests: number;
+  admitted: number;
+  /** The most ancestors that an admitted request had. */
+  depth: number;
+  /** Rules that no generated request reached, of which the run therefore says nothing. */
+  unreached: RuleRef[];
+  counterexamples: { message: string; scenario: Scenario }[];
+}
+
+const MAX_COUNTEREXAMPLES = 10;
+
+export function fuzz(set: PolicySet, { nevers, seeds, seed, runs, now }: FuzzOptions): FuzzReport {
+  const coverage = new Coverage(policiesOf(set).map(({ policy }) => policy));
+  const tally = { requests: 0, admitted: 0, depth: 0 };
+  const found = new Map<string, FuzzReport['counterexamples'][number]>();
+  const faultsOf = (scenario: Scenario, turns = play(scenario, set.view, now)) =>
+    violations(turns, set.view.policies(scenario.namespace), nevers);
+
+  function attempt(scenario: Scenario): void {
+    if (!isScenario(scenario)) return;
+    const turns = play(scenario, set.view, now);
+    for (const { review } of turns) {
+      coverage.record(review);
+      tally.requests++;
+      if (!review.allowed) continue;
+      tally.admitted++;
+      tally.depth = Math.max(tally.depth, review.situation.lineage.ancestors.length);
+    }
+    for (const { id } of faultsOf(scenario, turns)) {
+      if (found.has(id) || found.size === MAX_COUNTEREXAMPLES) continue;
+      const faultIn = (candidate: Scenario) => faultsOf(candidate).find((fault) => fault.id === id);
+      const shortest = prefixesOf(scenario).find(faultIn) ?? scenario;
+      const smallest = shrink(
+        shortest,
+        (smaller): smaller is Scenario => isScenario(smaller) && faultIn(smaller) !== undefined,
+      );
+      found.set(id, { message: faultIn(smallest)?.message ?? id, scenario: smallest });
+    }
+  }
+
+  // The property never fails, so that one run finds every distinct fault. fast-check shrinks choices, not what they build.
+  const arbitrary = scenarios({ set, targets: nevers.map(({ policy }) => policy), seeds, now });
+  fc.assert(fc.property(arbitrary, attempt), { seed, numRuns: runs, unbiased: true });
+  return { ...tally, unreached: coverage.untouched(), counterexamples: [...found.values()] };
+}
+
+/** The chain cut short after each of its parents. */
+function prefixesOf({
+  metadata,
+  request,
+  sessionState,
+  spawned,
+  parents = [],
+  ...setting
+}: Scenario): Scenario[] {
+  return parents.map((step, index) => ({ ...setting, parents: parents.slice(0, index), ...step }));
+}
