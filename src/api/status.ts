@@ -28,6 +28,10 @@ const ObjectRef = object({
   name: string("Its name, in the request's namespace."),
 });
 
+const GeneratedRef = ObjectRef.extend({
+  uid: optional(z.string(), 'Its uid, once it is known to exist. Cleanup deletes nothing that has another.'),
+});
+
 const Condition = object({
   type: string('What the condition is about.'),
   status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
@@ -82,6 +86,7 @@ export const RequestStatus = object({
   reason: optional(z.string(), 'Why it failed, ended or is waiting, in one word.'),
   message: optional(z.string(), 'The same, for people.'),
   observedGeneration,
+  finishedAt: optional(time, 'When it ended. cleanup.ttlSecondsAfterFinished counts from here.'),
   admitted: optional(
     Admitted,
     "What was allowed: the only source of the agent's authority. It never changes.",
@@ -114,7 +119,7 @@ export const RequestStatus = object({
       startedAt: optional(time, 'When their creation began. Timeouts count from here.'),
       buildRef: optional(ObjectRef, 'Never set, since builds from source are refused.'),
       buildRunRef: optional(ObjectRef, 'Never set, since builds from source are refused.'),
-      generatedResources: optional(z.array(ObjectRef), 'Every object made for this request.'),
+      generatedResources: optional(z.array(GeneratedRef), 'Every object made for this request.'),
       cleanup: optional(
         object({
           attempted: z.boolean().describe('Whether cleanup has run.'),
@@ -182,6 +187,8 @@ export const ReadyStatus = object({
 
 export type Phase = z.infer<typeof Phase>;
 export type ObjectRef = z.infer<typeof ObjectRef>;
+export type GeneratedRef = z.infer<typeof GeneratedRef>;
 export type Condition = z.infer<typeof Condition>;
 export type Admitted = z.infer<typeof Admitted>;
 export type RequestStatus = z.infer<typeof RequestStatus>;
+export type CleanupReport = NonNullable<NonNullable<RequestStatus['materialization']>['cleanup']>;

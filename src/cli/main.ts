@@ -27,6 +27,7 @@ const commands: Record<string, [summary: string, load: () => Promise<CommandModu
   gateway: ['Serve the subagent tools, capability tokens and the egress proxy', () => import('./gateway.ts')],
   certs: ["Create, renew and rotate an installation's certificates and keys", () => import('./certs.ts')],
   dev: ['Run a local Kubernetes control plane with Remit in it', () => import('./dev.ts')],
+  reconciler: ['Run admitted agents, invoke them and clean up after them', () => import('./reconciler.ts')],
 };
 
 const program = new Command('remit')

@@ -66,7 +66,7 @@ const CLUSTER_RULES: Record<Component, Rule[]> = {
     ...may(['update', 'patch'], [api.requests, ...policies], 'status'),
     ...may(['update'], [api.requests], 'finalizers'),
     ...may(WRITE, [api.ledgers]),
-    ...may(['create', 'patch'], [api.events]),
+    ...may(['list', 'watch', 'create'], [api.events]),
     ...may([...READ, ...WRITE], workloadParts),
     // Neither `update` nor `patch`: both answer with the Secret's content.
     ...may(['create', 'delete'], [api.secrets]),

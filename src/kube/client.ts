@@ -4,7 +4,7 @@ import type { KubeConfig } from '@kubernetes/client-node';
 import type { KubeObject, Resource, Selection } from '../api/resources.ts';
 import { isApiError } from './api-error.ts';
 import { type ClusterOptions, loadKubeconfig } from './kubeconfig.ts';
-import { type Call, type CallOptions, transport } from './transport.ts';
+import { type Call, type CallOptions, type Transport, transport } from './transport.ts';
 
 export { ApiError, isApiError } from './api-error.ts';
 
@@ -34,6 +34,8 @@ export interface DeleteOptions extends CallOptions {
   propagation?: 'Background' | 'Foreground' | 'Orphan';
   /** Refuses with a 409 if the name now belongs to another object. */
   uid?: string;
+  /** Refuses with a 409 if the object has changed. */
+  resourceVersion?: string;
 }
 
 export interface Page<T> {
@@ -64,11 +66,16 @@ export interface KubeClient {
   request<T>(call: Call): Promise<T>;
   /** Any call. The caller reads the body to its end, or destroys it. */
   stream(call: Call): Promise<IncomingMessage>;
+  /** The same client, whose calls all end when the signal aborts, unless they have a signal of their own. */
+  until(signal: AbortSignal): KubeClient;
 }
 
 export function connect(options: ClusterOptions = {}): KubeClient {
   const config = loadKubeconfig(options);
-  const stream = transport(config, options);
+  return clientOf(config, transport(config, options));
+}
+
+function clientOf(config: KubeConfig, stream: Transport): KubeClient {
   const request = async <T>(call: Call) => (await json(await stream(call))) as T;
 
   const write = <T>(
@@ -114,6 +121,7 @@ export function connect(options: ClusterOptions = {}): KubeClient {
     request,
     stream,
     pages,
+    until: (signal) => clientOf(config, (call) => stream({ ...call, signal: call.signal ?? signal })),
 
     get: async <T>(resource: Resource, at: Reference, options?: ReadOptions) =>
       unlessMissing(request<T>({ ...options, path: objectPath(resource, at, options?.subresource) })),
@@ -148,7 +156,7 @@ export function connect(options: ClusterOptions = {}): KubeClient {
     async delete(resource, at, options = {}) {
       const body = {
         propagationPolicy: options.propagation ?? 'Background',
-        preconditions: { uid: options.uid },
+        preconditions: { uid: options.uid, resourceVersion: options.resourceVersion },
         // With a body, the API server ignores a delete's query.
         dryRun: options.dryRun ? ['All'] : undefined,
       };

@@ -146,8 +146,9 @@ items:
         resources:
           - events
         verbs:
+          - list
+          - watch
           - create
-          - patch
       - apiGroups:
           - apps
         resources:

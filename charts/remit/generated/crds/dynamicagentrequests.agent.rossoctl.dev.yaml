@@ -634,6 +634,10 @@ spec:
                   type: integer
                   minimum: -9007199254740991
                   maximum: 9007199254740991
+                finishedAt:
+                  description: When it ended. cleanup.ttlSecondsAfterFinished counts from here.
+                  type: string
+                  format: date-time
                 admitted:
                   description: "What was allowed: the only source of the agent's authority. It
                     never changes."
@@ -962,6 +966,10 @@ spec:
                           name:
                             type: string
                             description: Its name, in the request's namespace.
+                          uid:
+                            description: Its uid, once it is known to exist. Cleanup deletes nothing that
+                              has another.
+                            type: string
                         x-kubernetes-preserve-unknown-fields: true
                     cleanup:
                       description: The report of cleanup.

@@ -1,0 +1,116 @@
+import { readFile } from 'node:fs/promises';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { podsOf } from '../materialize/network-peer.ts';
+import type { Settings } from '../materialize/settings.ts';
+import { startReconciler } from '../reconciler/reconciler.ts';
+import { watchedFile } from '../runtime/watched-file.ts';
+import { parseKeys, verifierOf } from '../signing/keys.ts';
+import { addServerOptions, runServer, type ServerOptions, wholeNumber } from './server-options.ts';
+
+type AgentOptions = Partial<
+  Pick<
+    Settings,
+    | 'gatewayUrl'
+    | 'proxyUrl'
+    | 'imagePullPolicy'
+    | 'skillFetcherImage'
+    | 'platformNamespace'
+    | 'routeDomain'
+    | 'routeGateway'
+  >
+>;
+
+interface Options extends ServerOptions, AgentOptions {
+  stampPublicKeys: string;
+  gatewayCa?: string;
+  dnsPeer?: Settings['dnsPeers'];
+  authbridgeTokenFile?: string;
+  revocationGraceSeconds: number;
+  leaseSeconds: number;
+}
+
+function url(text: string): string {
+  if (/^https?:\/\//.test(text) && URL.canParse(text)) return text;
+  throw new InvalidArgumentError('Expected an http or https URL.');
+}
+
+function reference(text: string): Settings['routeGateway'] {
+  const [, namespace, name] = /^([-a-z0-9]+)\/([-a-z0-9.]+)$/.exec(text) ?? [];
+  if (namespace && name) return { namespace, name };
+  throw new InvalidArgumentError('Expected NAMESPACE/NAME.');
+}
+
+function dnsPeer(text: string, others: Settings['dnsPeers'] = []): Settings['dnsPeers'] {
+  if (/^[\da-f]*[.:][\da-f.:]*\/\d{1,3}$/i.test(text)) return [...others, { ipBlock: { cidr: text } }];
+  const [, namespace, label, value] = /^([-a-z0-9]+)\/([-\w./]+)=([-\w.]+)$/.exec(text) ?? [];
+  if (namespace && label && value) return [...others, podsOf(namespace, { [label]: value })];
+  throw new InvalidArgumentError('Expected NAMESPACE/LABEL=VALUE, or a CIDR.');
+}
+
+export function define(command: Command): void {
+  addServerOptions(command)
+    .requiredOption(
+      '--stamp-public-keys <file>',
+      'the JWKS that verifies stamps and approvals; reloaded when it changes',
+    )
+    .option('--gateway-url <url>', "the gateway as agents reach it (default: the chart's Service)", url)
+    .option('--proxy-url <url>', "the egress proxy as agents reach it (default: the chart's Service)", url)
+    .option('--gateway-ca <file>', 'the authority behind an https gateway, which agents are given')
+    .addOption(
+      new Option('--image-pull-policy <policy>', "of agents' pods").choices([
+        'Always',
+        'IfNotPresent',
+        'Never',
+      ]),
+    )
+    .option(
+      '--skill-fetcher-image <image>',
+      'downloads external skills; needs sh, tar, unzip, and curl or wget',
+    )
+    .option('--platform-namespace <name>', 'where Rossoctl runs (default: rossoctl-system)')
+    .option('--route-domain <domain>', "the domain of agents' routes (default: localtest.me)")
+    .option(
+      '--route-gateway <namespace/name>',
+      'the Gateway of those routes (default: http, where Rossoctl runs)',
+      reference,
+    )
+    .option(
+      '--dns-peer <peer>',
+      'a name server, as NAMESPACE/LABEL=VALUE or a CIDR; repeatable (default: kube-system/k8s-app=kube-dns)',
+      dnsPeer,
+    )
+    .option(
+      '--authbridge-token-file <file>',
+      'the bearer token for agents behind AuthBridge; reloaded when it changes',
+    )
+    .option(
+      '--revocation-grace-seconds <n>',
+      'how long a pod may go on holding something revoked',
+      wholeNumber(0, 86_400),
+      300,
+    )
+    .option('--lease-seconds <n>', 'how long a silent leader is waited for', wholeNumber(2, 600), 15)
+    .action((options: Options) =>
+      runServer('reconciler', options, async (context) => {
+        const { gatewayCa, authbridgeTokenFile, revocationGraceSeconds } = options;
+        const keys = await watchedFile(context, options.stampPublicKeys, (text) =>
+          verifierOf(parseKeys(text)),
+        );
+        const token = authbridgeTokenFile
+          ? await watchedFile(context, authbridgeTokenFile, String)
+          : undefined;
+        const agents = {
+          ...options,
+          dnsPeers: options.dnsPeer,
+          gatewayCa: gatewayCa && (await readFile(gatewayCa, 'utf8')),
+        };
+        const configuration = {
+          agents,
+          verifier: () => keys.current,
+          authBridgeToken: token && (() => token.current),
+          revocationGraceSeconds,
+        };
+        startReconciler(context, configuration, options.leaseSeconds);
+      }),
+    );
+}

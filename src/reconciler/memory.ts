@@ -1,0 +1,34 @@
+import type { Manifest } from '../api/manifest.ts';
+import type { StoredRequest } from '../api/request.ts';
+import type { Metadata } from '../api/resources.ts';
+import type { CleanupReport } from '../api/status.ts';
+import type { Draft } from './draft.ts';
+import type { Run } from './run.ts';
+
+/** What a leader remembers of a request between two looks at it. Every step copes with finding it empty. */
+export interface Memory {
+  /** Its manifest, once it has been given a place under `maxConcurrent`. Its status may show neither yet. */
+  placed?: Manifest;
+  draft?: Draft;
+  run?: Run;
+  /** The result's ConfigMap or Secret, until status names it. */
+  artifact?: Metadata;
+  /** What cleanup has done so far, while it waits for the pods. */
+  report?: CleanupReport;
+}
+
+export class Memories {
+  readonly #byUid = new Map<string, Memory>();
+
+  of({ metadata: { uid } }: StoredRequest): Memory {
+    const memory = this.#byUid.get(uid) ?? {};
+    this.#byUid.set(uid, memory);
+    return memory;
+  }
+
+  /** Also stops whatever runs in the background for it. */
+  forget(uid: string): void {
+    this.#byUid.get(uid)?.run?.stop();
+    this.#byUid.delete(uid);
+  }
+}

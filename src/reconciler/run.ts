@@ -1,0 +1,54 @@
+import type { StoredRequest } from '../api/request.ts';
+import { type Outcome, type Trouble, unknown } from '../invoke/outcome.ts';
+import type { World } from './world.ts';
+
+export interface Progress {
+  /** Why a probe has not passed yet. */
+  trouble?: Trouble;
+  /** A probe has passed. */
+  reachable?: boolean;
+  taskId?: string;
+  outcome?: Outcome;
+}
+
+/** Work that takes as long as an agent likes, and so is kept out of the queue. It reports, and never writes status. */
+export interface Run extends Progress {
+  purpose: 'probe' | 'task' | 'output';
+  /** The start of a container that it is about. */
+  life: string;
+  stop: () => void;
+}
+
+type Work = (signal: AbortSignal, report: (progress: Progress) => void) => Promise<Progress>;
+
+/** Takes the place of the request's earlier run. The request is woken whenever there is news. */
+export function startRun(
+  world: World,
+  request: StoredRequest,
+  about: Pick<Run, 'purpose' | 'life'>,
+  work: Work,
+): void {
+  stopRun(world, request);
+  const stopped = new AbortController();
+  const stop = () => stopped.abort();
+  const run: Run = { ...about, stop };
+  const report = (progress: Progress) => {
+    if (stopped.signal.aborted) return;
+    Object.assign(run, progress);
+    world.wake(request);
+  };
+
+  world.signal.throwIfAborted();
+  world.signal.addEventListener('abort', stop);
+  world.memories.of(request).run = run;
+  void work(stopped.signal, report)
+    .catch((error: unknown) => ({ outcome: unknown('The call to the agent broke off.', error) }))
+    .then(report)
+    .finally(() => world.signal.removeEventListener('abort', stop));
+}
+
+export function stopRun(world: World, request: StoredRequest): void {
+  const memory = world.memories.of(request);
+  memory.run?.stop();
+  memory.run = undefined;
+}
