@@ -2,6 +2,7 @@ import type { Manifest } from '../api/manifest.ts';
 import type { StoredRequest } from '../api/request.ts';
 import type { Metadata } from '../api/resources.ts';
 import type { CleanupReport } from '../api/status.ts';
+import type { FollowedLog } from '../invoke/pod-output.ts';
 import type { Draft } from './draft.ts';
 import type { Run } from './run.ts';
 
@@ -11,6 +12,8 @@ export interface Memory {
   placed?: Manifest;
   draft?: Draft;
   run?: Run;
+  /** The log of a Job's running pod. */
+  log?: { life: string; followed: FollowedLog; stop: () => void };
   /** The result's ConfigMap or Secret, until status names it. */
   artifact?: Metadata;
   /** What cleanup has done so far, while it waits for the pods. */
@@ -28,7 +31,9 @@ export class Memories {
 
   /** Also stops whatever runs in the background for it. */
   forget(uid: string): void {
-    this.#byUid.get(uid)?.run?.stop();
+    const { run, log } = this.#byUid.get(uid) ?? {};
+    run?.stop();
+    log?.stop();
     this.#byUid.delete(uid);
   }
 }

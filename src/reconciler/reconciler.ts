@@ -94,7 +94,11 @@ async function lead(
     ),
     wake: ({ metadata }) => requests.add(keyOf(metadata)),
     announce: announcer(client, (error) => log.debug({ error: messageOf(error) }, 'an Event was not stored')),
-    audit: (record) => log.info(record, record.event),
+    audit(record) {
+      log.info(record, record.event);
+      // Left in the buffer, it would be lost in a crash that the agent survives.
+      log.flush();
+    },
   };
 
   const requests = workQueue((key) => reconcile(key, world), queueOptions);

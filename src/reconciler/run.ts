@@ -21,6 +21,18 @@ export interface Run extends Progress {
 
 type Work = (signal: AbortSignal, report: (progress: Progress) => void) => Promise<Progress>;
 
+/** A signal that aborts when `stop` is called or the term is over. */
+export function stoppable({ signal: term }: World): { signal: AbortSignal; stop: () => void } {
+  term.throwIfAborted();
+  const controller = new AbortController();
+  term.addEventListener('abort', stop);
+  function stop() {
+    term.removeEventListener('abort', stop);
+    controller.abort();
+  }
+  return { signal: controller.signal, stop };
+}
+
 /** Takes the place of the request's earlier run. The request is woken whenever there is news. */
 export function startRun(
   world: World,
@@ -28,27 +40,24 @@ export function startRun(
   about: Pick<Run, 'purpose' | 'life'>,
   work: Work,
 ): void {
-  stopRun(world, request);
-  const stopped = new AbortController();
-  const stop = () => stopped.abort();
+  const memory = world.memories.of(request);
+  const { signal, stop } = stoppable(world);
   const run: Run = { ...about, stop };
   const report = (progress: Progress) => {
-    if (stopped.signal.aborted) return;
+    if (signal.aborted) return;
     Object.assign(run, progress);
     world.wake(request);
   };
-
-  world.signal.throwIfAborted();
-  world.signal.addEventListener('abort', stop);
-  world.memories.of(request).run = run;
-  void work(stopped.signal, report)
+  memory.run?.stop();
+  memory.run = run;
+  void work(signal, report)
     .catch((error: unknown) => ({ outcome: unknown('The call to the agent broke off.', error) }))
-    .then(report)
-    .finally(() => world.signal.removeEventListener('abort', stop));
+    .then(report);
 }
 
 export function stopRun(world: World, request: StoredRequest): void {
   const memory = world.memories.of(request);
   memory.run?.stop();
-  memory.run = undefined;
+  memory.log?.stop();
+  memory.run = memory.log = undefined;
 }

@@ -1,11 +1,11 @@
 import { type Outcome, unknown } from '../../invoke/outcome.ts';
-import { readPodOutput } from '../../invoke/pod-output.ts';
+import { followPodOutput, readPodOutput } from '../../invoke/pod-output.ts';
 import { pause } from '../../kube/pause.ts';
 import { CONTAINER } from '../../materialize/layout.ts';
 import { told, whyStopped } from '../causes.ts';
 import { containerOf, decidingPod, exitOf, isJobOver, isUp, jobFailure, lifeOf } from '../pods.ts';
 import { endingOf } from '../result-check.ts';
-import { startRun } from '../run.ts';
+import { startRun, stoppable } from '../run.ts';
 import { type Ending, failure, type Moment, type Next } from '../step.ts';
 import type { Pod, Workload } from '../workload-types.ts';
 import type { World } from '../world.ts';
@@ -15,14 +15,27 @@ import type { Sighting } from './observe.ts';
 /** Between tries to read a log. */
 const PAUSES_MS = [200, 500, 1000, 2000, 4000, 8000];
 
-async function readOutput({ client }: World, pod: Pod, signal: AbortSignal): Promise<Outcome> {
-  const { namespace = '', name } = pod.metadata;
+const agentIn = ({ metadata: { namespace = '', name } }: Pod) => ({ namespace, name, container: CONTAINER });
+
+function followLog({ request }: Moment, pod: Pod, world: World): void {
+  const memory = world.memories.of(request);
+  if (memory.log?.life === lifeOf(pod)) return;
+  memory.log?.stop();
+  const { signal, stop } = stoppable(world);
+  memory.log = { life: lifeOf(pod), followed: followPodOutput(world.client, agentIn(pod), signal), stop };
+}
+
+async function readOutput(
+  { request }: Moment,
+  pod: Pod,
+  world: World,
+  signal: AbortSignal,
+): Promise<Outcome> {
+  const { log } = world.memories.of(request);
+  const followed = log?.life === lifeOf(pod) ? log.followed : undefined;
   for (let tries = 0; ; tries++) {
     try {
-      return {
-        kind: 'completed',
-        answer: await readPodOutput(client, { namespace, name, container: CONTAINER }, signal),
-      };
+      return { kind: 'completed', answer: await readPodOutput(world.client, agentIn(pod), signal, followed) };
     } catch (error) {
       const milliseconds = PAUSES_MS[tries];
       if (milliseconds === undefined || signal.aborted)
@@ -50,34 +63,47 @@ export function jobLost(moment: Moment, job: Workload): Ending {
       );
 }
 
-/** Follows a Job whose own process is the task. Kubernetes does the retrying. */
-export function followJob(moment: Moment, { workload: job, pods }: Sighting, world: World): Next {
-  const { request, status, admitted, manifest } = moment;
-  const { task } = manifest;
-  const attempts = Math.max(
-    status.execution?.attempts ?? 1,
-    pods.length,
-    (job.status?.failed ?? 0) + Number(pods.some(isUp)),
-  );
-  const change = task && { execution: { attempts, ...(pods.some(isUp) && { phase: 'Running' as const }) } };
-
-  const pod = decidingPod(job, pods, task?.retries ?? 0);
-  if (!pod) return { change, ...(isJobOver(job) && { end: jobLost(moment, job) }) };
+/** The end of a Job by its deciding pod. Undefined while that pod's output is being read. */
+function verdict(moment: Moment, job: Workload, pod: Pod, world: World): Ending | undefined {
+  const { request, admitted, manifest } = moment;
   const succeeded = exitOf(pod) === 'succeeded';
-  if (!succeeded && jobFailure(job)?.reason === 'DeadlineExceeded')
-    return { change, end: jobLost(moment, job) };
-  if (!succeeded && (!task || !containerOf(pod)?.state?.terminated))
-    return { change, end: podFailure(moment, pod) };
-  if (!task) return { end: { phase: 'Completed', reason: 'Completed', message: 'The Job has completed.' } };
+  if (!succeeded && jobFailure(job)?.reason === 'DeadlineExceeded') return jobLost(moment, job);
+  if (!succeeded && (!manifest.task || !containerOf(pod)?.state?.terminated)) return podFailure(moment, pod);
+  if (!manifest.task) return { phase: 'Completed', reason: 'Completed', message: 'The Job has completed.' };
 
   const { run } = world.memories.of(request);
   if (run?.life !== lifeOf(pod)) {
     const about = { purpose: 'output', life: lifeOf(pod) } as const;
-    startRun(world, request, about, async (signal) => ({ outcome: await readOutput(world, pod, signal) }));
-    return { change };
+    startRun(world, request, about, async (signal) => ({
+      outcome: await readOutput(moment, pod, world, signal),
+    }));
+    return undefined;
   }
-  if (!run.outcome) return { change };
-  if (succeeded) return { change, end: endingOf(admitted, run.outcome) };
-  const answer = run.outcome.kind === 'completed' ? run.outcome.answer : undefined;
-  return { change, end: { ...podFailure(moment, pod), answer } };
+  if (!run.outcome) return undefined;
+  if (succeeded) return endingOf(admitted, run.outcome);
+  return {
+    ...podFailure(moment, pod),
+    answer: run.outcome.kind === 'completed' ? run.outcome.answer : undefined,
+  };
+}
+
+/** Follows a Job whose own process is the task. Kubernetes does the retrying. */
+export function followJob(moment: Moment, { workload: job, pods }: Sighting, world: World): Next {
+  const {
+    status,
+    manifest: { task },
+  } = moment;
+  const deciding = decidingPod(job, pods, task?.retries ?? 0);
+  const lost = isJobOver(job) ? jobLost(moment, job) : undefined;
+  const end = deciding ? verdict(moment, job, deciding, world) : lost;
+  if (!task) return { end };
+
+  const running = pods.findLast(isUp);
+  if (running) followLog(moment, running, world);
+  const attempts = Math.max(
+    status.execution?.attempts ?? 1,
+    pods.length,
+    (job.status?.failed ?? 0) + (running ? 1 : 0),
+  );
+  return { change: { execution: { attempts, ...(running && { phase: 'Running' }) } }, end };
 }
