@@ -42,7 +42,11 @@ webhook:
   resources:
     requests: { cpu: 100m, memory: 128Mi }
     limits: { memory: 512Mi }
+  # Flags of `remit webhook`. They win over the chart's.
   extraArgs: []
+  extraEnv: []
+  # Volume sources by name, each mounted at /etc/remit/NAME. For example: {corp-ca: {configMap: {name: corp-ca}}}
+  extraVolumes: {}
 
 reconciler:
   # One is the leader. Another only shortens a failover.
@@ -53,6 +57,8 @@ reconciler:
     requests: { cpu: 100m, memory: 128Mi }
     limits: { memory: 1Gi }
   extraArgs: []
+  extraEnv: []
+  extraVolumes: {}
 
 gateway:
   replicas: 2
@@ -60,6 +66,8 @@ gateway:
     requests: { cpu: 50m, memory: 128Mi }
     limits: { memory: 512Mi }
   extraArgs: []
+  extraEnv: []
+  extraVolumes: {}
 
 logLevel: info
 # '::' on an IPv6 cluster.

@@ -8,7 +8,13 @@ const labels = z.record(text, text);
 const pullPolicy = z.enum(['Always', 'IfNotPresent', 'Never']);
 const PEM = /-----BEGIN CERTIFICATE-----/;
 
-const server = { replicas: z.int().min(0).max(100), resources: open, extraArgs: z.array(text) };
+const server = {
+  replicas: z.int().min(0).max(100),
+  resources: open,
+  extraArgs: z.array(text),
+  extraEnv: z.array(open),
+  extraVolumes: z.record(text, open),
+};
 
 const Values = object({
   image: object({

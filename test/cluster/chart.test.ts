@@ -102,6 +102,43 @@ describe.concurrent('rendering', () => {
     }
   });
 
+  test('gives a server extra flags, variables and volumes', async () => {
+    const extras = {
+      extraArgs: ['--tls-cert=/etc/remit/tls/tls.crt'],
+      extraEnv: [{ name: 'A', value: 'b' }],
+      extraVolumes: { tls: { secret: { secretName: 'mine' } } },
+    };
+    const objects = await render(
+      '--set-json',
+      `gateway=${JSON.stringify(extras)}`,
+      '-s',
+      'templates/gateway.yaml',
+    );
+    expect((objects.find(({ kind }) => kind === 'Deployment') as Workload).spec.template.spec).toMatchObject({
+      containers: [
+        {
+          args: expect.arrayContaining(extras.extraArgs),
+          env: extras.extraEnv,
+          volumeMounts: expect.arrayContaining([
+            { name: 'tls', mountPath: '/etc/remit/tls', readOnly: true },
+          ]),
+        },
+      ],
+      volumes: expect.arrayContaining([{ name: 'tls', ...extras.extraVolumes.tls }]),
+    });
+  });
+
+  test('alerts on, and documents, only metrics that the servers have', async () => {
+    const objects = await render('--set', 'monitoring.alerts=true,monitoring.serviceMonitor=true');
+    const monitoring = objects.filter(({ apiVersion }) => apiVersion.startsWith('monitoring.coreos.com/'));
+    expect(monitoring.map(({ kind }) => kind).sort()).toEqual(['PrometheusRule', 'ServiceMonitor']);
+    const mentions = JSON.stringify(monitoring) + (await readFile('docs/operations.md', 'utf8'));
+    const named = new Set(mentions.match(/remit_\w+/g)?.map((name) => name.replace(/_bucket$/, '')));
+    const registered = await run('grep', ['-rhoE', "'remit_[a-z_]+'", 'src']);
+    expect(named.size).toBeGreaterThan(10);
+    expect([...named].filter((name) => !registered.includes(`'${name}'`))).toEqual([]);
+  });
+
   test('mounts the private stamp keys in the webhook alone', async () => {
     const holders = (await render()).filter((object) =>
       JSON.stringify(object).includes(`"secretName":"${SECRET.stampKeys}"`),

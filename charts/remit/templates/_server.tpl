@@ -12,6 +12,7 @@ A server's Deployment, Service and disruption budget. Takes (list $ COMPONENT SE
 {{- $id := list $ $component -}}
 {{- $selector := printf "{ app.kubernetes.io/name: remit-%s }" $component -}}
 {{- $ports := append $server.ports (dict "name" "health" "port" 8081) -}}
+{{- $volumes := merge $server.volumes $values.extraVolumes -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -49,6 +50,9 @@ spec:
             {{- range concat $server.args $values.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          {{- with $values.extraEnv }}
+          env: {{ toJson . }}
+          {{- end }}
           ports:
             {{- range $ports }}
             - { name: {{ .name }}, containerPort: {{ .port }} }
@@ -64,11 +68,11 @@ spec:
             periodSeconds: 2
             timeoutSeconds: 3
           volumeMounts:
-            {{- range $name, $_ := $server.volumes }}
+            {{- range $name, $_ := $volumes }}
             - { name: {{ $name }}, mountPath: /etc/remit/{{ $name }}, readOnly: true }
             {{- end }}
       volumes:
-        {{- range $name, $source := $server.volumes }}
+        {{- range $name, $source := $volumes }}
         - {{ merge (dict "name" $name) $source | toJson }}
         {{- end }}
 ---
