@@ -131,12 +131,12 @@ async function assemble(
 }
 
 async function startApiServer(
-  { dir, report, flags: more }: DevOptions,
+  { dir, report, signal, flags: more }: DevOptions,
   group: Daemons,
   pki: Pki,
   etcdData: string,
 ) {
-  const programs = await findPrograms(KUBERNETES, report);
+  const programs = await findPrograms(KUBERNETES, report, signal);
   const ports = { api: await freePort(), etcd: await freePort(), etcdPeer: await freePort() };
   const { url, kubeconfig, flags: all } = await prepareControlPlane(pki, { dir, etcdData, ports });
   const admin = connect({ kubeconfig });

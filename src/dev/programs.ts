@@ -18,7 +18,11 @@ export interface Toolset<Name extends string> {
 
 export const KUBERNETES = {
   folder: `kubernetes-${KUBERNETES_VERSION}`,
-  packages: [`kubernetes-server=${KUBERNETES_VERSION}`, `kubernetes-client=${KUBERNETES_VERSION}`, 'etcd'],
+  packages: [
+    `kubernetes-server=${KUBERNETES_VERSION}`,
+    `kubernetes-client=${KUBERNETES_VERSION}`,
+    'etcd<3.7',
+  ],
   programs: ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl'],
 } as const satisfies Toolset<string>;
 
@@ -35,6 +39,7 @@ export class MissingPrograms extends Error {}
 export async function findPrograms<Name extends string>(
   { folder, packages, programs, cacheOnly }: Toolset<Name>,
   onInstall?: (message: string) => void,
+  signal?: AbortSignal,
 ): Promise<Record<Name, string>> {
   const prefix = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'remit', folder);
   const path = (process.env.PATH ?? '').split(delimiter);
@@ -64,7 +69,7 @@ export async function findPrograms<Name extends string>(
       '-c',
       'conda-forge',
     ];
-    await promisify(execFile)(micromamba, [...args, ...packages], { timeout: 900_000 }).catch(
+    await promisify(execFile)(micromamba, [...args, ...packages], { timeout: 900_000, signal }).catch(
       (error: unknown) => {
         throw fail(`micromamba could not install them: ${messageOf(error).trim()}`);
       },

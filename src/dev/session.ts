@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { type DevCluster, startDevCluster } from './cluster.ts';
 import { applyExamples } from './examples.ts';
 
@@ -88,11 +88,12 @@ export const quoted = (text: string): string =>
 
 /** How to use a running cluster from another terminal. */
 export function instructions({ dir, kubeconfig, kubectlPath, gatewayUrl }: DevCluster): string {
+  const isOnPath = process.env.PATH?.split(delimiter).includes(dirname(kubectlPath));
   return [
     'The cluster is ready. In another terminal:',
     '',
     `  export KUBECONFIG=${quoted(kubeconfig)}`,
-    `  alias kubectl=${quoted(kubectlPath)}`,
+    ...(isOnPath ? [] : [`  alias kubectl=${quoted(kubectlPath)}`]),
     '  kubectl apply --as alice -f REQUEST.yaml',
     '  kubectl get dar -A',
     '',

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
 import { type KubeObject, leases } from '../api/resources.ts';
 import { isApiError, type KubeClient } from './client.ts';
@@ -97,6 +98,8 @@ export async function campaign(
   async function serveTerm(claimedAt: number): Promise<void> {
     const leading = new AbortController();
     const done = new AbortController();
+    // Every call that the leader has in flight listens to it.
+    setMaxListeners(0, leading.signal);
     const lose = () => leading.abort();
     signal.addEventListener('abort', lose);
     const renewing = renew(claimedAt, lose, done.signal);

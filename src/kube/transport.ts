@@ -40,7 +40,7 @@ export type Transport = (call: Call) => Promise<http.IncomingMessage>;
 export function transport(config: KubeConfig, { as, asGroup = [] }: ClusterOptions): Transport {
   if (asGroup.length > 0 && !as) throw new Error('--as-group needs --as.');
   const server = (config.getCurrentCluster()?.server ?? '').replace(/\/+$/, '');
-  const impersonation = as ? { 'Impersonate-User': as, 'Impersonate-Group': asGroup } : {};
+  const impersonation = as ? { 'Impersonate-User': utf8(as), 'Impersonate-Group': asGroup.map(utf8) } : {};
   let agent: http.Agent | undefined;
   let cached: { credentials: Promise<Credentials>; until: number } | undefined;
 
@@ -121,6 +121,9 @@ export function transport(config: KubeConfig, { as, asGroup = [] }: ClusterOptio
     throw refusal(statusCode, await text(response));
   };
 }
+
+/** Node writes a header as Latin-1, and the API server reads it as UTF-8. */
+const utf8 = (text: string) => Buffer.from(text).toString('latin1');
 
 function queryString(query: Call['query'] = {}): string {
   const parameters = new URLSearchParams();

@@ -68,10 +68,10 @@ describe.concurrent('the client', () => {
   });
 
   test('impersonates, and reports a refusal in the words of the API server', async () => {
-    const alice = cluster.as('alice', ['one', 'two']);
+    const alice = cluster.as('alice', ['one', '二']);
     const path = '/apis/authentication.k8s.io/v1/selfsubjectreviews';
     expect(await alice.request({ method: 'POST', path, body: {} })).toMatchObject({
-      status: { userInfo: { username: 'alice', groups: ['one', 'two', 'system:authenticated'] } },
+      status: { userInfo: { username: 'alice', groups: ['one', '二', 'system:authenticated'] } },
     });
     await expect(alice.list({ resource: pods })).rejects.toThrow('User "alice" cannot list resource "pods"');
   });
