@@ -33,6 +33,7 @@ const StatusShape = z.compile(
     admitted: z
       .object({
         at: z.iso.datetime(),
+        metadata: z.object({ labels: z.record(text, text), annotations: z.record(text, text) }),
         dropped: Losses,
         lineage: LineageShape,
         approvals: z.array(
