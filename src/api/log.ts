@@ -43,6 +43,6 @@ export type AuditRecord = { namespace: string; name: string } & (
     }
   /** Everything that is revoked from now on; empty when policy has come back. */
   | { event: 'revocation'; uid: string; revoked: Revoked[] }
-  /** From the reconciler, once no pod of the agent runs any more. */
-  | { event: 'end'; uid: string; phase: Phase; reason?: string }
+  /** From the reconciler, once no pod of the agent runs any more. A request that never started has no `agent`. */
+  | { event: 'end'; uid: string; agent?: string; phase: Phase; reason?: string }
 );

@@ -1,6 +1,7 @@
 import { decisionRecord } from '../../src/admission/decision-log.ts';
 import { claimsOf, imprintOf } from '../../src/admission/imprint.ts';
 import type { AdmissionRequest } from '../../src/admission/protocol.ts';
+import { NO_SCOPE } from '../../src/analysis/recorded.ts';
 import type { AuditRecord } from '../../src/api/log.ts';
 import { STAMPED } from '../../src/api/names.ts';
 import type { RequestSpec } from '../../src/api/request.ts';
@@ -8,7 +9,7 @@ import type { KubeObject } from '../../src/api/resources.ts';
 import { impersonated, type UserInfo } from '../../src/resolve/caller.ts';
 import { generateKeys, signerOf } from '../../src/signing/keys.ts';
 import { signStamp } from '../../src/signing/stamp.ts';
-import { NOW, world } from './world.ts';
+import { IMAGE, NOW, world } from './world.ts';
 
 /** As a file or a watch would deliver it: a copy, without undefined fields. */
 export const asJson = <T>(value: T): T => JSON.parse(JSON.stringify(value)) as T;
@@ -22,6 +23,21 @@ export const logLine = (time: string, record: AuditRecord): string =>
     ...record,
   });
 
+type Start = Extract<AuditRecord, { event: 'start' }>;
+
+export const startRecord = (who: Pick<Start, 'namespace' | 'name' | 'uid'>, rest: Partial<Start> = {}): Start => ({
+  event: 'start',
+  ...who,
+  agent: `dyn-${who.name}`,
+  requester: 'user:alice',
+  root: 'user:alice',
+  image: IMAGE,
+  admitted: NO_SCOPE,
+  secrets: [],
+  policies: {},
+  ...rest,
+});
+
 /** A `world` whose requests are stamped, and whose decisions are logged, by the webhook's own code. */
 export async function stampingWorld(...objects: KubeObject[]) {
   const signer = await signerOf(await generateKeys());
@@ -31,8 +47,8 @@ export async function stampingWorld(...objects: KubeObject[]) {
 
   async function start(name: string, spec: RequestSpec, user = alice) {
     const review = place.ask(spec, user, { name });
+    if (!review.allowed) throw new Error(JSON.stringify(review.refusals));
     const started = place.start(spec, user, name);
-    if (!review.allowed) throw new Error('unreachable: start() has thrown');
     const imprint = imprintOf(review);
     const stamp = await signStamp(signer, claimsOf(review, imprint, reviewOf(user), NOW / 1000));
     const annotations = { ...imprint.annotations, [STAMPED.stamp]: stamp } as Record<string, string>;

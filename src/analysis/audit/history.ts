@@ -62,10 +62,10 @@ export class History {
     });
   }
 
-  /** The requests that may have run in the period, but whose start is not in the logs. */
-  startless({ from }: Period): { namespace: string; name: string }[] {
-    return [...this.#lives.values()].flatMap(({ start, end, revocations }) =>
-      start || (end && end.time < from) ? [] : (end ?? revocations[0] ?? []),
+  /** The agents that ended in or after the period, and whose start is not in the logs. */
+  startless({ from }: Period): Logged<'end'>[] {
+    return [...this.#lives.values()].flatMap(({ start, end }) =>
+      !start && end?.agent !== undefined && end.time >= from ? end : [],
     );
   }
 }

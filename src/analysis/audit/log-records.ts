@@ -45,7 +45,7 @@ const LogRecord = z.discriminatedUnion('event', [
     modelHost: text.optional(),
   }),
   event('revocation', { uid: text, revoked: Losses as z.ZodType<Revoked[]> }),
-  event('end', { uid: text, phase: Phase }),
+  event('end', { uid: text, phase: Phase, agent: text.optional() }),
 ]);
 
 export type LogRecord = z.infer<typeof LogRecord>;

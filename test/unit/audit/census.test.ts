@@ -146,14 +146,17 @@ describe('status.admitted', () => {
         pathsOf(part, [...path, key]),
       ),
     ];
-    for (const path of pathsOf(lead.request.status, ['status'])) {
-      for (const junk of [undefined, null, 7, 'x', [null], {}]) {
+    const paths = fc.constantFrom(...pathsOf(lead.request.status, ['status']));
+    const junk = fc.constantFrom<unknown>(undefined, null, 7, 'x', [null], {});
+    await fc.assert(
+      fc.asyncProperty(paths, junk, async (path, value) => {
         const damaged = edited((request) =>
-          Reflect.set(valueAt(request, path.slice(0, -1)) as object, path.at(-1) ?? '', junk),
+          Reflect.set(valueAt(request, path.slice(0, -1)) as object, path.at(-1) ?? '', value),
         );
-        await expect(audit([asJson(damaged), child.request], POLICIES, true), path.join('.')).resolves.toHaveLength(2);
-      }
-    }
+        expect(await audit([asJson(damaged), child.request], POLICIES, true)).toHaveLength(2);
+      }),
+      { seed: 7, numRuns: 150 },
+    );
   });
 });
 
