@@ -103,7 +103,7 @@ async function save(request: StoredRequest, status: RequestStatus, world: World)
   if (digest(revoked) !== digest(before?.revoked ?? []))
     world.audit({ event: 'revocation', namespace, name, uid, revoked });
   if (phase && isCleanedUp(status) && !isCleanedUp(before))
-    world.audit({ event: 'end', namespace, name, uid, phase, reason });
+    world.audit({ event: 'end', namespace, name, uid, agent: status.generatedAgent?.name, phase, reason });
 }
 
 async function reconcileOnce(request: StoredRequest, world: World): Promise<number | undefined> {

@@ -28,6 +28,7 @@ export async function removeStray(policy: KubeObject, { client, audit }: World):
       namespace,
       name: labels?.[LABEL.request] ?? '',
       uid: owner,
+      agent: name,
       phase: 'Cancelled',
       reason: 'Deleted',
     });

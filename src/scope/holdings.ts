@@ -21,3 +21,25 @@ export function holdingsOf(manifest: Manifest, revoked: readonly Revoked[] = [])
     },
   };
 }
+
+/** Whether it is part of the pod, where the gateway cannot take it away. */
+export function isBakedIn({ kind, item }: Revoked, { scope, modelRoute }: Manifest): boolean {
+  const baked: Record<Revoked['kind'], boolean> = {
+    capabilities: false,
+    egress: false,
+    deniedRanges: false,
+    internal: false,
+    images: true,
+    imagePullSecrets: true,
+    credentials: true,
+    configMaps: true,
+    skills: true,
+    audiences: true,
+    workspace: true,
+    workspaceAccess: scope.workspace !== null,
+    model: modelRoute?.apiKeySecret !== undefined,
+    // It is admitted whether or not a skill is external, and matters only while the pod starts.
+    features: item !== 'externalSkills',
+  };
+  return baked[kind];
+}

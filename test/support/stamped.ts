@@ -25,7 +25,10 @@ export const logLine = (time: string, record: AuditRecord): string =>
 
 type Start = Extract<AuditRecord, { event: 'start' }>;
 
-export const startRecord = (who: Pick<Start, 'namespace' | 'name' | 'uid'>, rest: Partial<Start> = {}): Start => ({
+export const startRecord = (
+  who: Pick<Start, 'namespace' | 'name' | 'uid'>,
+  rest: Partial<Start> = {},
+): Start => ({
   event: 'start',
   ...who,
   agent: `dyn-${who.name}`,
@@ -57,7 +60,11 @@ export async function stampingWorld(...objects: KubeObject[]) {
   }
 
   const decision = (name: string, spec: unknown, user = alice): AuditRecord =>
-    decisionRecord({ metadata: { name, namespace: 'team1' } }, reviewOf(user), place.ask(spec, user, { name }));
+    decisionRecord(
+      { metadata: { name, namespace: 'team1' } },
+      reviewOf(user),
+      place.ask(spec, user, { name }),
+    );
 
   return { signer, start, decision };
 }

@@ -5,6 +5,7 @@ import type { Decision } from '../../policy/decide.ts';
 import { Inventory } from '../../resolve/inventory.ts';
 import { reviewAs, parseSpec } from '../../resolve/review.ts';
 import { decideAgain, revocations } from '../../resolve/revocation.ts';
+import { isBakedIn } from '../../scope/holdings.ts';
 import { scopeItems } from '../../scope/kinds.ts';
 import type { VerifiedStamp } from '../../signing/stamp.ts';
 import type { Recorded } from '../recorded.ts';
@@ -15,9 +16,6 @@ export interface Losses {
   lost: Revoked[];
   findings: Finding[];
 }
-
-/** The gateway takes these away from an agent that goes on running. Anything else is part of its pod. */
-const WITHDRAWN_LIVE: Revoked['kind'][] = ['capabilities', 'egress', 'deniedRanges', 'internal'];
 
 /** These refuse a new request, but take nothing from one that was admitted. */
 const ONLY_FOR_NEW: Reason[] = ['RequirementFailed', 'LimitExceeded', 'SpawnNotAllowed'];
@@ -63,7 +61,7 @@ export class PolicyCheck {
     }
     if (this.#preview && lost && admitted) {
       const ancestor = admitted.lineage.ancestors.find((each) => this.#stopped.has(each.request?.uid ?? ''));
-      const inPod = lost.find(({ kind }) => !WITHDRAWN_LIVE.includes(kind));
+      const inPod = lost.find((loss) => isBakedIn(loss, admitted.manifest));
       const cause = inPod
         ? `${inPod.kind} ${inPod.item} cannot be taken out of a pod`
         : ancestor && `its ancestor ${ancestor.request?.name ?? ''} would be stopped`;

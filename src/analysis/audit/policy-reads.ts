@@ -1,6 +1,7 @@
-import { sortedSet } from '../../api/lists.ts';
+import type { ASTNode } from '@marcbachmann/cel-js';
 import type { Program } from '../../cel/compile.ts';
 import type { Policy } from '../../policy/compile.ts';
+import { nodesOf, pathOf, treeOf } from '../syntax.ts';
 
 /** What the decision log leaves out, as CEL names it. Of `envVars` it keeps all but each `value`. */
 const BLANKED = [
@@ -15,21 +16,21 @@ const BLANKED = [
   'object.spec.agent.source',
 ];
 
-/** `object` and the fields selected from it, up to a method call or anything else that takes the value as a whole. */
-const SELECTION = /(\bhas\(\s*)?\b(object\b(?:\s*\.\??\s*\w+\b(?!\s*\())*)(\s*\))?/g;
-
 /** The blanked fields that a policy may read. It errs towards yes: whoever takes `object.spec` whole may read them all. */
 export function blankedReads(policy: Policy): string[] {
-  const selections = programsOf(policy)
-    .filter(({ reads }) => reads.has('object'))
-    .flatMap(({ source }) => [...source.matchAll(SELECTION)]);
-  return sortedSet(
-    selections.flatMap(([, has, chain = '', closed]) => {
-      const path = `${chain.replace(/[\s?]/g, '')}.`;
-      const onlyPresence = has !== undefined && closed !== undefined;
-      return BLANKED.filter(
-        (field) => path.startsWith(`${field}.`) || (!onlyPresence && field.startsWith(path)),
-      );
+  const tested = (node: ASTNode) =>
+    node.op === 'call' && node.args[0] === 'has' && node.args[1][0]
+      ? pathOf(node.args[1][0], policy)
+      : undefined;
+  const selection = (node: ASTNode) => tested(node) ?? pathOf(node, policy);
+  const nodes = programsOf(policy).flatMap((program) =>
+    nodesOf(treeOf(program), policy, (node) => !selection(node)),
+  );
+  return BLANKED.filter((field) =>
+    nodes.some((node) => {
+      const path = selection(node)?.join('.');
+      // The log keeps whether a field is there, but nothing of what is in it.
+      return path && (path.startsWith(`${field}.`) || (!tested(node) && `${field}.`.startsWith(`${path}.`)));
     }),
   );
 }

@@ -43,9 +43,7 @@ function Page() {
       <main hidden={tab !== 'Lineage'}>
         <LineageView live={live} />
       </main>
-      <main hidden={tab !== 'Approvals'}>
-        {tab === 'Approvals' && <ApprovalsView pending={pending} />}
-      </main>
+      <main hidden={tab !== 'Approvals'}>{tab === 'Approvals' && <ApprovalsView pending={pending} />}</main>
       <main hidden={tab !== 'Playground'}>
         {setting && <PlaygroundView namespace={setting.defaultNamespace} />}
       </main>

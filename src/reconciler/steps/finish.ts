@@ -56,7 +56,8 @@ export async function finalize(
   if (clean && !isCleanedUp(request.status)) {
     const outcome =
       phase && isFinal(phase) ? { phase, reason } : ({ phase: 'Cancelled', reason: 'Deleted' } as const);
-    world.audit({ event: 'end', namespace, name, uid, ...outcome });
+    const agent = request.status?.generatedAgent?.name;
+    world.audit({ event: 'end', namespace, name, uid, agent, ...outcome });
   }
   return undefined;
 }

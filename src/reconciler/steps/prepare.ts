@@ -1,6 +1,7 @@
 import { reachableSecrets } from '../../api/manifest.ts';
 import { secrets } from '../../api/resources.ts';
 import type { Role } from '../../materialize/plan.ts';
+import { hostOfUrl } from '../../scope/hosts.ts';
 import { type Draft, draft, refTo } from '../draft.ts';
 import { findOwn } from '../generated.ts';
 import { type Change, no, timeOf } from '../status.ts';
@@ -68,6 +69,7 @@ export const prepare: Step = async (moment, world) => {
       image: manifest.image,
       admitted: manifest.scope,
       secrets: reachableSecrets(manifest),
+      modelHost: manifest.modelRoute && hostOfUrl(manifest.modelRoute.baseUrl),
       policies: admitted.policies,
     });
   return { change: intent(moment, planned), hold: true, wakeAt: moment.now, afterSave: logStart };

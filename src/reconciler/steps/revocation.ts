@@ -2,34 +2,13 @@ import { describeDrop, type Revoked } from '../../api/decision.ts';
 import { digest } from '../../api/digest.ts';
 import type { Manifest } from '../../api/manifest.ts';
 import { revocations } from '../../resolve/revocation.ts';
+import { isBakedIn } from '../../scope/holdings.ts';
 import { type Change, conditionOf, no, yes } from '../status.ts';
 import { failure, type Moment, type Next, type Step } from '../step.ts';
 
 /** How often a policy that reads `now` is asked again. */
 const CLOCK_TICK_MS = 3000;
 const STOP_PENDING = 'ScopeRevoked';
-
-/** Whether it is part of the pod, where the gateway cannot take it away. */
-export function isBakedIn({ kind, item }: Revoked, { scope, modelRoute }: Manifest): boolean {
-  const baked: Record<Revoked['kind'], boolean> = {
-    capabilities: false,
-    egress: false,
-    deniedRanges: false,
-    internal: false,
-    images: true,
-    imagePullSecrets: true,
-    credentials: true,
-    configMaps: true,
-    skills: true,
-    audiences: true,
-    workspace: true,
-    workspaceAccess: scope.workspace !== null,
-    model: modelRoute?.apiKeySecret !== undefined,
-    // It is admitted whether or not a skill is external, and matters only while the pod starts.
-    features: item !== 'externalSkills',
-  };
-  return baked[kind];
-}
 
 export function recordRevoked(revoked: Revoked[], manifest: Manifest): Change {
   const list = revoked.map(describeDrop).join('; ');

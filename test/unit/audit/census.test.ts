@@ -21,7 +21,9 @@ const PLATFORM: PolicySpec = {
   allow: [EVERYTHING],
   deny: [{ name: 'metadata', egress: ['169.254.0.0/16'] }],
   approvals: [{ name: 'writes', capabilities: ['*.write'] }],
-  modelRoutes: [{ name: 'coder', baseUrl: 'https://llm.example.com/v1', apiKeySecret: { name: 'llm', key: 'key' } }],
+  modelRoutes: [
+    { name: 'coder', baseUrl: 'https://llm.example.com/v1', apiKeySecret: { name: 'llm', key: 'key' } },
+  ],
   spawns,
 };
 const POLICIES = [platformPolicy(PLATFORM), namespacePolicy({ allow: [EVERYTHING], spawns })];
@@ -44,7 +46,9 @@ async function audit(requests: StoredRequest[], policies?: KubeObject[], preview
 }
 
 const findingsOf = (holders: Holder[]) =>
-  holders.flatMap(({ name, findings }) => findings.map(({ reason, message }) => `${name} ${reason}: ${message}`));
+  holders.flatMap(({ name, findings }) =>
+    findings.map(({ reason, message }) => `${name} ${reason}: ${message}`),
+  );
 
 function edited(change: (request: StoredRequest, admitted: Admitted) => unknown, from = lead.request) {
   const request = asJson(from);
@@ -65,7 +69,12 @@ test("sound requests have no findings, and hold their model's key and host too",
   const holders = await audit(FAMILY, POLICIES);
   expect(findingsOf(holders)).toEqual([]);
   expect(holders).toMatchObject([
-    { name: 'lead', requester: 'user:alice', secrets: ['llm', 'token'], hosts: ['api.github.com', 'llm.example.com'] },
+    {
+      name: 'lead',
+      requester: 'user:alice',
+      secrets: ['llm', 'token'],
+      hosts: ['api.github.com', 'llm.example.com'],
+    },
     { name: 'child', requester: `agent:team1/${lead.name}`, root: 'user:alice', secrets: [] },
     { name: 'grandchild' },
   ]);
@@ -73,7 +82,9 @@ test("sound requests have no findings, and hold their model's key and host too",
 
 describe('stamps', () => {
   const annotate = (key: string, value?: string) =>
-    edited(({ metadata }) => (metadata.annotations = asJson({ ...metadata.annotations, [key]: value as string })));
+    edited(
+      ({ metadata }) => (metadata.annotations = asJson({ ...metadata.annotations, [key]: value as string })),
+    );
   const signed = lead.request.metadata.annotations?.[STAMPED.stamp]?.split('.').slice(0, 2).join('.');
   const otherSignature = child.request.metadata.annotations?.[STAMPED.stamp]?.split('.')[2];
 
@@ -85,9 +96,15 @@ describe('stamps', () => {
     ['an altered requester', annotate(STAMPED.requester, 'user:bob'), 'InvalidStamp'],
     ['an altered spec', edited(({ spec }) => (spec.mode = 'subagent')), 'InvalidStamp'],
     ['no spec', edited((request) => Reflect.deleteProperty(request, 'spec')), 'InvalidStamp'],
-    ['a later creation', edited(({ metadata }) => (metadata.creationTimestamp = '2027-02-01T00:00:00Z')), 'InvalidStamp'],
+    [
+      'a later creation',
+      edited(({ metadata }) => (metadata.creationTimestamp = '2027-02-01T00:00:00Z')),
+      'InvalidStamp',
+    ],
   ])('a request with %s is a finding, and still shows what it holds', async ([, request, reason]) => {
-    expect(await audit([request], POLICIES)).toMatchObject([{ findings: [{ reason }], secrets: ['llm', 'token'] }]);
+    expect(await audit([request], POLICIES)).toMatchObject([
+      { findings: [{ reason }], secrets: ['llm', 'token'] },
+    ]);
   });
 
   test("a stamp under somebody else's key is a finding", async () => {
@@ -104,7 +121,10 @@ describe('status.admitted', () => {
     ['features route', ({ features }) => features.push('route')],
     ['configMaps other', ({ configMaps }) => configMaps.push('other')],
     ['imagePullSecrets pull', (manifest) => (manifest.imagePullSecret = 'pull')],
-    ['the variable KEY', ({ env }) => env.push({ name: 'KEY', valueFrom: { secretKeyRef: { name: 'prod', key: 'k' } } })],
+    [
+      'the variable KEY',
+      ({ env }) => env.push({ name: 'KEY', valueFrom: { secretKeyRef: { name: 'prod', key: 'k' } } }),
+    ],
     ['another command', (manifest) => (manifest.command = ['sh'])],
     ['the ServiceAccount admin', (manifest) => (manifest.sharedServiceAccount = 'admin')],
     ['a higher limit on memory', ({ limits }) => (limits.memory = '2Gi')],
@@ -136,7 +156,9 @@ describe('status.admitted', () => {
 
   test('cannot be left out to hide a running agent', async () => {
     const hidden = edited(({ status }) => delete status?.admitted);
-    expect(await audit([hidden])).toMatchObject([{ secrets: ['token'], findings: [{ reason: 'BeyondStamp' }] }]);
+    expect(await audit([hidden])).toMatchObject([
+      { secrets: ['token'], findings: [{ reason: 'BeyondStamp' }] },
+    ]);
   });
 
   test('can be damaged anywhere without stopping the audit', async () => {
@@ -161,14 +183,27 @@ describe('status.admitted', () => {
 });
 
 test('an agent that runs without its signed approvals is a finding, and a copied record is no approval', async () => {
-  const { request, admitted } = await start('writer', specOf({ delegation: { requestedCapabilities: ['db.write'] } }));
+  const { request, admitted } = await start(
+    'writer',
+    specOf({ delegation: { requestedCapabilities: ['db.write'] } }),
+  );
   const approvedFor = async (uid: string) => {
     const facts = { v: 1, iat: NOW / 1000, verdict: 'approve', approver: 'bob' } as const;
-    const record = await signApproval(signer, { ...facts, groups: [], uid, decision: admitted.decisionDigest });
-    return edited(({ metadata }) => Object.assign(metadata.annotations ?? {}, { [ANNOTATION.approvals]: record }), request);
+    const record = await signApproval(signer, {
+      ...facts,
+      groups: [],
+      uid,
+      decision: admitted.decisionDigest,
+    });
+    return edited(
+      ({ metadata }) => Object.assign(metadata.annotations ?? {}, { [ANNOTATION.approvals]: record }),
+      request,
+    );
   };
   const waived = edited((_, status) => (status.approvals = []), request);
-  expect(await audit([request, await approvedFor('other'), await approvedFor(request.metadata.uid), waived])).toMatchObject([
+  expect(
+    await audit([request, await approvedFor('other'), await approvedFor(request.metadata.uid), waived]),
+  ).toMatchObject([
     { approvers: [], findings: [{ reason: 'Unapproved' }] },
     { approvers: [], findings: [{ reason: 'Unapproved' }] },
     { approvers: ['bob'], findings: [] },
@@ -189,7 +224,9 @@ describe('against policy', () => {
   });
 
   test('losing a credential would stop the agent and everything below it', async () => {
-    expect(findingsOf(await audit(FAMILY, tightened({ deny: [{ name: 'no', credentials: ['token'] }] }), true))).toEqual([
+    expect(
+      findingsOf(await audit(FAMILY, tightened({ deny: [{ name: 'no', credentials: ['token'] }] }), true)),
+    ).toEqual([
       expect.stringContaining('lead WouldLose: credentials token'),
       'lead WouldStop: credentials token cannot be taken out of a pod',
       'child WouldStop: its ancestor lead would be stopped',
@@ -209,14 +246,19 @@ describe('against policy', () => {
     const fresh = edited((request) => delete request.status);
     const ended = edited(({ status }) => Object.assign(status ?? {}, { phase: 'Completed' }));
     expect(findingsOf(await audit([fresh], POLICIES))).toEqual([]);
-    expect(findingsOf(await audit([fresh], leadOnly))).toEqual([expect.stringContaining('BeyondPolicy: capabilities web.search')]);
+    expect(findingsOf(await audit([fresh], leadOnly))).toEqual([
+      expect.stringContaining('BeyondPolicy: capabilities web.search'),
+    ]);
     expect(findingsOf(await audit([ended], leadOnly))).toEqual([]);
   });
 
   test('a revoked capability is out of reach at once, and a revoked Secret is not', async () => {
     const policies = tightened({ deny: [{ name: 'no', capabilities: ['*'], credentials: ['*'] }] });
     const [before] = await audit([lead.request], policies);
-    const [after] = await audit([edited(({ status }) => Object.assign(status ?? {}, { revoked: before?.lost }))], policies);
+    const [after] = await audit(
+      [edited(({ status }) => Object.assign(status ?? {}, { revoked: before?.lost }))],
+      policies,
+    );
     expect(before?.holds.capabilities).toEqual(['web.search']);
     expect(after).toMatchObject({ holds: { capabilities: [] }, secrets: ['llm', 'token'] });
     expect(after?.findings).toHaveLength(2);
@@ -232,10 +274,18 @@ describe('against policy', () => {
     const policies = tightened({
       deny: [{ name: 'prod', when: "'prod' in namespaceObject.metadata.labels", capabilities: ['*'] }],
     });
-    const namespace = (labels = {}) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'team1', labels } });
+    const namespace = (labels = {}) => ({
+      apiVersion: 'v1',
+      kind: 'Namespace',
+      metadata: { name: 'team1', labels },
+    });
     const labelled = withStandIns([...policies, namespace({ prod: 'yes' })], [namespace()]);
-    expect(findingsOf(await audit([lead.request], policies))).toEqual([expect.stringContaining('reads the Namespace team1')]);
-    expect(findingsOf(await audit([lead.request], labelled))).toEqual([expect.stringContaining('BeyondPolicy')]);
+    expect(findingsOf(await audit([lead.request], policies))).toEqual([
+      expect.stringContaining('reads the Namespace team1'),
+    ]);
+    expect(findingsOf(await audit([lead.request], labelled))).toEqual([
+      expect.stringContaining('BeyondPolicy'),
+    ]);
   });
 
   test('the order of the requests never changes the answer', async () => {

@@ -20,7 +20,12 @@ const listOf = (...items: object[]) => stringify(asJson({ apiVersion: 'v1', kind
 const jwks = JSON.stringify(signer.publicKeys);
 const who = { namespace: 'team1', name: 'reader', uid: 'uid-0' };
 const STARTED = logLine('2027-01-05T12:00:01.000Z', startRecord(who, { secrets: ['db'] }));
-const ENDED = logLine('2027-01-06T08:00:00.000Z', { event: 'end', ...who, agent: 'dyn-reader', phase: 'Completed' });
+const ENDED = logLine('2027-01-06T08:00:00.000Z', {
+  event: 'end',
+  ...who,
+  agent: 'dyn-reader',
+  phase: 'Completed',
+});
 const FILES = {
   'requests.yaml': listOf(reader, idler),
   'forged.yaml': listOf(forged),
@@ -39,40 +44,52 @@ const audit = (args: string, files: Record<string, string> = {}, input = '') =>
 
 describe('on an export', () => {
   test('prints who holds what, and counts overlapping files once', async () => {
-    expect(await audit('-f requests.yaml policies.yaml - --keys configmap.yaml', {}, listOf(reader))).toEqual({
-      status: 0,
-      stdout: [
-        'NAMESPACE   NAME     REQUESTER    PHASE     CAPABILITIES   SECRETS   HOSTS   WORKSPACE\n',
-        'team1       idler    user:bob     Running   -              -         -       -\n',
-        'team1       reader   user:alice   Running   db.read        db        -       -\n',
-      ].join(''),
-      stderr: '2 requests checked, 2 shown, 0 with findings.\n',
-    });
+    expect(await audit('-f requests.yaml policies.yaml - --keys configmap.yaml', {}, listOf(reader))).toEqual(
+      {
+        status: 0,
+        stdout: [
+          'NAMESPACE   NAME     REQUESTER    PHASE     CAPABILITIES   SECRETS   HOSTS   WORKSPACE\n',
+          'team1       idler    user:bob     Running   -              -         -       -\n',
+          'team1       reader   user:alice   Running   db.read        db        -       -\n',
+        ].join(''),
+        stderr: '2 requests checked, 2 shown, 0 with findings.\n',
+      },
+    );
   });
 
   test('exits 1 on a forged stamp that the filters hide, and says when it had no policy to compare with', async () => {
-    const { status, stdout, stderr } = await audit('-f requests.yaml forged.yaml --keys keys.json --credential db -o json');
+    const { status, stdout, stderr } = await audit(
+      '-f requests.yaml forged.yaml --keys keys.json --credential db -o json',
+    );
     expect(status).toBe(1);
     expect(JSON.parse(stdout)).toMatchObject([{ name: 'reader', secrets: ['db'], findings: [] }]);
     expect(stderr).toMatch(/only stamps were checked[^]*1 with findings \(the filters hide 1\)/);
   });
 
   test('previews a draft in place of the policy of its name', async () => {
-    const { status, stdout } = await audit('-f requests.yaml policies.yaml --keys keys.json -p draft.yaml -o csv');
+    const { status, stdout } = await audit(
+      '-f requests.yaml policies.yaml --keys keys.json -p draft.yaml -o csv',
+    );
     expect(status).toBe(1);
-    expect(stdout.split('\r\n')[2]).toMatch(/^team1,reader,.*,capabilities db.read,,WouldLose: capabilities db.read/);
+    expect(stdout.split('\r\n')[2]).toMatch(
+      /^team1,reader,.*,capabilities db.read,,WouldLose: capabilities db.read/,
+    );
   });
 
   test('never quotes a key file, which may hold a private key', async () => {
     const keys = await generateKeys();
-    const { status, stderr } = await audit('-f requests.yaml --keys k', { k: JSON.stringify(keys).slice(0, -1) });
+    const { status, stderr } = await audit('-f requests.yaml --keys k', {
+      k: JSON.stringify(keys).slice(0, -1),
+    });
     expect([status, stderr]).toEqual([2, 'error: k: not a JWKS: it is not JSON\n']);
   });
 });
 
 describe('on logs', () => {
   test('says who could read a Secret on a day, from several files', async () => {
-    const { status, stdout } = await audit('--log new.log webhook.log old.log.gz --at 2027-01-06 --credential db');
+    const { status, stdout } = await audit(
+      '--log new.log webhook.log old.log.gz --at 2027-01-06 --credential db',
+    );
     expect(status).toBe(0);
     expect(stdout).toMatch(/\nteam1 +reader +user:alice +2027-01-05T12:00:01Z +2027-01-06T08:00:00Z +- +db /);
   });
@@ -86,8 +103,14 @@ describe('on logs', () => {
 
   test('replays the decision behind an agent that ran then', async () => {
     const logs = '--log webhook.log old.log.gz new.log --at 2027-01-06 -o json';
-    const [right, wrong] = await Promise.all([audit(`${logs} -p policies.yaml draft.yaml`), audit(`${logs} -p draft.yaml`)]);
-    expect([right.status, JSON.parse(right.stdout)]).toMatchObject([0, [{ name: 'reader', replay: 'Confirmed' }]]);
+    const [right, wrong] = await Promise.all([
+      audit(`${logs} -p policies.yaml draft.yaml`),
+      audit(`${logs} -p draft.yaml`),
+    ]);
+    expect([right.status, JSON.parse(right.stdout)]).toMatchObject([
+      0,
+      [{ name: 'reader', replay: 'Confirmed' }],
+    ]);
     expect([wrong.status, JSON.parse(wrong.stdout)]).toMatchObject([1, [{ replay: 'PoliciesMissing' }]]);
   });
 });
@@ -108,7 +131,9 @@ test('no cell of a CSV file is a formula, and no cell of a table steers the term
   const columns = { cell: (row: string[]) => row };
   const rows = [['=1+1'], [' @SUM(A1)'], ['a', '-2', '"+3'], ['a,"b"'], ['\t=1\n\x1b[2J'], ['a-b']];
   expect(csv(columns, rows).slice(1)).toEqual(
-    ["'=1+1", " '@SUM(A1)", `"a; '-2; ""'+3"`, '"a,""b"""', '\\u0009=1\\u000a\\u001b[2J', 'a-b'].map((line) => `${line}\r`),
+    ["'=1+1", " '@SUM(A1)", `"a; '-2; ""'+3"`, '"a,""b"""', '\\u0009=1\\u000a\\u001b[2J', 'a-b'].map(
+      (line) => `${line}\r`,
+    ),
   );
   expect(table(columns, rows)[5]).toBe('\\u0009=1\\u000a\\u001b[2J');
 });

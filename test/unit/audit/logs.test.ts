@@ -23,7 +23,14 @@ const start = startRecord(who, {
 const revocation = (...items: [Revoked['kind'], string][]): AuditRecord => ({
   event: 'revocation',
   ...who,
-  revoked: items.map(([kind, item]) => ({ kind, item, by: 'platform', policy: null, rule: null, message: '' })),
+  revoked: items.map(([kind, item]) => ({
+    kind,
+    item,
+    by: 'platform',
+    policy: null,
+    rule: null,
+    message: '',
+  })),
 });
 const END: AuditRecord = { event: 'end', ...who, agent: 'dyn-reader', phase: 'Failed' };
 const LIFE = [
@@ -31,7 +38,10 @@ const LIFE = [
   logLine(at(11), start),
   logLine(at(12), revocation(['capabilities', 'db.read'])),
   logLine(at(14), revocation()),
-  logLine(at(16), revocation(['capabilities', 'db.read'], ['credentials', 'db'], ['egress', 'db.example.com'])),
+  logLine(
+    at(16),
+    revocation(['capabilities', 'db.read'], ['credentials', 'db'], ['egress', 'db.example.com']),
+  ),
   logLine(at(18), END),
 ];
 
@@ -102,14 +112,23 @@ describe('a line', () => {
     expect(recordOn(wrapped)).toMatchObject({ event: 'start', secrets: ['db', 'llm'] });
   });
 
-  test.for(['', 'Defaulted container "x"', '{"level":"info","msg":"ready"}', '{"event":"start","app":"other"}'])(
-    'of something else is passed over: %s',
-    (other) => expect(recordOn(other)).toBeUndefined(),
-  );
+  test.for([
+    '',
+    'Defaulted container "x"',
+    '{"level":"info","msg":"ready"}',
+    '{"event":"start","app":"other"}',
+  ])('of something else is passed over: %s', (other) => expect(recordOn(other)).toBeUndefined());
 
   test("cannot be forged by a requester's text inside another record", () => {
     const refusal = { reason: 'InvalidRequest', field: 'spec', message: logLine(at(11), END) } as const;
-    const carrier = logLine(at(11), { event: 'refusal', ...who, caller: '', kind: '', operation: '', refusals: [refusal] });
+    const carrier = logLine(at(11), {
+      event: 'refusal',
+      ...who,
+      caller: '',
+      kind: '',
+      operation: '',
+      refusals: [refusal],
+    });
     expect(recordOn(carrier)).toBeUndefined();
   });
 
@@ -125,9 +144,16 @@ describe('replay', () => {
     platformPolicy({ allow: [EVERYTHING], deny: [{ name: 'admin', capabilities: ['*.admin'] }], ...spec });
   const SPEC = taskOf({ delegation: { requestedCapabilities: ['db.read', 'db.admin'] } });
 
-  async function replayed(then: KubeObject[], given: KubeObject[], spec: unknown = SPEC, edit = (line: string) => line) {
+  async function replayed(
+    then: KubeObject[],
+    given: KubeObject[],
+    spec: unknown = SPEC,
+    edit = (line: string) => line,
+  ) {
     const line = logLine(at(10), (await stampingWorld(...then)).decision('reader', spec));
-    const { replay, message } = replayer(given.map(compilePolicy))(recordOn(edit(line)) as Logged<'admission'>);
+    const { replay, message } = replayer(given.map(compilePolicy))(
+      recordOn(edit(line)) as Logged<'admission'>,
+    );
     return `${replay}: ${message}`;
   }
 
@@ -136,7 +162,10 @@ describe('replay', () => {
   });
 
   test('confirms a refusal, under the clock of the time', async () => {
-    const policies = [base({ require: [{ name: 'later', expression: "now > timestamp('2027-01-05T12:00:01Z')" }] }), TEAM];
+    const policies = [
+      base({ require: [{ name: 'later', expression: "now > timestamp('2027-01-05T12:00:01Z')" }] }),
+      TEAM,
+    ];
     expect(await replayed(policies, policies)).toMatch(/^Confirmed/);
   });
 
@@ -155,7 +184,9 @@ describe('replay', () => {
 
   test('survives a damaged situation', async () => {
     const damage = (line: string) => line.replace('"lineage"', '"x"');
-    expect(await replayed([base(), TEAM], [base(), TEAM], SPEC, damage)).toMatch(/^Differs: the logged situation is malformed/);
+    expect(await replayed([base(), TEAM], [base(), TEAM], SPEC, damage)).toMatch(
+      /^Differs: the logged situation is malformed/,
+    );
   });
 
   test('has nothing to replay for a request that never reached policy', async () => {
@@ -164,11 +195,17 @@ describe('replay', () => {
 
   test.for([
     ["object.spec.task.prompt == 'Work.'", /^Inconclusive: only the log has an admission/],
-    ["object.spec.task.prompt != ''", /^Inconclusive: the same decision, but platform\/base may read object.spec.task.prompt/],
-  ] as const)('confirms nothing when a policy asks %s, even if the answers agree', async ([expression, expected]) => {
-    const policies = [base({ require: [{ name: 'prompt', expression }] }), TEAM];
-    expect(await replayed(policies, policies)).toMatch(expected);
-  });
+    [
+      "object.spec.task.prompt != ''",
+      /^Inconclusive: the same decision, but platform\/base may read object.spec.task.prompt/,
+    ],
+  ] as const)(
+    'confirms nothing when a policy asks %s, even if the answers agree',
+    async ([expression, expected]) => {
+      const policies = [base({ require: [{ name: 'prompt', expression }] }), TEAM];
+      expect(await replayed(policies, policies)).toMatch(expected);
+    },
+  );
 
   const readsOf = (expression: string) => {
     const policy = compilePolicy(platformPolicy({ variables: [{ name: 'v', expression }] }));
@@ -183,20 +220,34 @@ describe('replay', () => {
     ["object.spec.?task.?prompt.orValue('').contains('x')", ['prompt']],
     ['has(object.spec.task.context.inline.x)', ['inline']],
     ["object.spec.agent.envVars.exists(e, e.value == 'x')", ['envVars']],
-    ["cel.bind(t, object.spec // the task\n .task, t.prompt == 'x')", ['inline', 'packageRefs', 'prompt']],
-  ])('%s may read the blanked fields %j', ([expression, fields]) => expect(readsOf(expression)).toEqual(fields));
+    ["[object.spec.task].all(t, t.prompt == 'x')", ['prompt', 'inline', 'packageRefs']],
+  ])('%s may read the blanked fields %j', ([expression, fields]) =>
+    expect(readsOf(expression)).toEqual(fields),
+  );
 
   test('knows of every field that the log blanks', async () => {
     const text = 'private';
     const spec = specOf({
       task: { prompt: text, context: { inline: { text }, packageRefs: [text] } },
-      agent: { source: { gitUrl: text }, command: [text], args: [text], execCommand: [text], envVars: [{ name: 'A', value: text }] },
+      agent: {
+        source: { gitUrl: text },
+        command: [text],
+        args: [text],
+        execCommand: [text],
+        envVars: [{ name: 'A', value: text }],
+      },
     });
-    const { situation } = (await stampingWorld(base(), TEAM)).decision('reader', spec) as { situation: { spec: unknown } };
+    const { situation } = (await stampingWorld(base(), TEAM)).decision('reader', spec) as {
+      situation: { spec: unknown };
+    };
     const changed = (a: unknown, b: unknown, path: string): string[] =>
       typeof a === 'object' && a !== null && !Array.isArray(a)
-        ? Object.entries(a).flatMap(([key, part]) => changed(part, (b as Record<string, unknown>)[key], `${path}.${key}`))
-        : JSON.stringify(a) === JSON.stringify(b) ? [] : [path];
+        ? Object.entries(a).flatMap(([key, part]) =>
+            changed(part, (b as Record<string, unknown>)[key], `${path}.${key}`),
+          )
+        : JSON.stringify(a) === JSON.stringify(b)
+          ? []
+          : [path];
     const blanked = changed(spec, situation.spec, 'object.spec');
     expect(blanked).toHaveLength(8);
     expect(blanked.filter((field) => readsOf(field).length === 0)).toEqual([]);
