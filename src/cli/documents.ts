@@ -82,7 +82,9 @@ function parseYaml(text: string): Yaml.Parsed[] {
   });
 }
 
-export function parseDocuments(text: string, file: string): Document[] {
+export function parseDocuments(source: string, file: string): Document[] {
+  // YAML ends a line at a lone carriage return too. The parser does not, and would read such a file as one comment.
+  const text = source.replace(/\r\n?/g, '\n');
   const failure = (offset: number, message: string) =>
     new Error(excerpt(placeOf(file, text, offset), message));
   // Positions are worked out only when asked for, from a second reading, so that no syntax tree is kept.

@@ -178,6 +178,7 @@ describe('a file', () => {
 
   test.each([
     ['with CRLF', POLICY.replaceAll('\n', '\r\n')],
+    ['with CR', `# first\n${POLICY}`.replaceAll('\n', '\r')],
     ['among empty documents and comments', `---\n# first\n---\n${POLICY}---\n...\n`],
     ['as JSON', JSON.stringify(clean[0], null, '\t')],
     ['as a List', stringify({ apiVersion: 'v1', kind: 'List', items: clean })],
