@@ -1,11 +1,26 @@
 import { z } from 'zod';
 import { describeRefusal, type Refusal } from '../api/decision.ts';
-import { isRecord, opaque } from '../api/fields.ts';
+import { opaque } from '../api/fields.ts';
 import type { KubeObject } from '../api/resources.ts';
 import { printable, shorten } from '../api/text.ts';
 
-/** The API server has typed an object's metadata before any webhook sees it. All the rest is as the client sent it. */
-const Reviewed = opaque<KubeObject>().refine(({ metadata }) => isRecord(metadata), 'must have metadata');
+const strings = z.record(z.string(), z.string()).optional();
+
+const Metadata = z.compile(
+  z.object({
+    name: z.string().optional(),
+    generateName: z.string().optional(),
+    labels: strings,
+    annotations: strings,
+    finalizers: z.array(z.string()).optional(),
+  }),
+);
+
+/** Kept whole and not copied. Its spec is as the client sent it, and is for the handlers to judge. */
+const Reviewed = opaque<KubeObject>().refine(
+  ({ metadata }) => z.validate(Metadata, metadata),
+  'has malformed metadata',
+);
 
 const AdmissionRequest = z.object({
   uid: z.string(),
