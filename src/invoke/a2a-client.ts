@@ -9,8 +9,11 @@ import { authority, authorization, type Endpoint } from './conversation.ts';
 const CONNECT_TIMEOUT_MS = 5000;
 const CARD_PATHS = ['/.well-known/agent-card.json', '/.well-known/agent.json'];
 
-/** No connection was made, or something turned the call away before the agent could act on it. */
+/** No connection was made. */
 export class NotDelivered extends Error {}
+
+/** An HTTP refusal. It need not be a proxy's: an agent may pass on one that it met in mid-task. */
+export class TurnedAway extends Error {}
 
 /** Not `fetch`: that gives up on a reply after 300 s, follows proxy settings, and hides whether anything was sent. */
 async function call(
@@ -92,7 +95,7 @@ export async function a2aClient(endpoint: Endpoint, signal: AbortSignal): Promis
     const { status, body } = await call(endpoint, pathname + search, init);
     // Some servers give a JSON-RPC error a matching HTTP status.
     const turnedAway = status >= 300 && status < 500 && !body.includes('"jsonrpc"');
-    if (turnedAway) throw new NotDelivered(`${pathname} answered with HTTP ${status}`);
+    if (turnedAway) throw new TurnedAway(`${pathname} answered with HTTP ${status}`);
     return new Response(body, { status });
   };
   const card = AgentCard.fromJSON({

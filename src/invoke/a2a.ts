@@ -4,7 +4,7 @@ import type { Client } from '@a2a-js/sdk/client';
 import { A2AError, TaskNotFoundError } from '@a2a-js/sdk/errors';
 import type { TaskInput } from '../api/manifest.ts';
 import { pause } from '../kube/pause.ts';
-import { a2aClient, NotDelivered } from './a2a-client.ts';
+import { a2aClient, NotDelivered, TurnedAway } from './a2a-client.ts';
 import { outcomeOfMessage, outcomeOfTask } from './a2a-outcome.ts';
 import { TooLarge } from './bounded-json.ts';
 import { attachment, type Endpoint, type RunOptions, withFollowUps } from './conversation.ts';
@@ -77,7 +77,7 @@ function conversation(endpoint: Endpoint, options: A2aOptions) {
       if (!client || error instanceof NotDelivered)
         return undelivered('The agent did not take the call.', error);
       if (error instanceof TooLarge) return tooLarge(error);
-      if (error instanceof A2AError)
+      if (error instanceof A2AError || error instanceof TurnedAway)
         return failed('ProtocolError', 'The agent answered the task with an error.', error);
       return unknown('The task was sent, and no reply to it came back.', error);
     }

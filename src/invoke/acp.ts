@@ -75,7 +75,9 @@ export async function runAcp(
       ({ sessionId } = await agent.request('session/new', { cwd, mcpServers: [] }));
     } catch (error) {
       signal.throwIfAborted();
-      return undelivered('The agent did not open a session.', error);
+      const message = 'The agent did not open a session.';
+      // Asking again would not change a refusal, such as for want of a login.
+      return error instanceof RequestError ? failed('ProtocolError', message, error) : undelivered(message, error);
     }
     const session = sessionId;
     const data = attachment(task);

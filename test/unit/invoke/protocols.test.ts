@@ -252,14 +252,18 @@ describe('an A2A agent that is not built on the SDK', () => {
     const agent = serve((_, response) =>
       response.writeHead(307, { location: `http://127.0.0.1:${port}/` }).end(),
     );
-    expect(await send(agent)).toMatchObject({ kind: 'undelivered' });
+    expect(await send(agent)).toMatchObject({ reason: 'ProtocolError' });
     expect(elsewhere).not.toHaveBeenCalled();
   });
 
   it('is not ready while it shows its card and refuses calls', async () => {
     const agent = serve((_, response) => response.writeHead(401).end());
     expect(await probeA2a(await agent, signal)).toMatchObject({ detail: '/ answered with HTTP 401' });
-    expect(await send(agent)).toMatchObject({ kind: 'undelivered' });
+  });
+
+  it('is not sent a task again that it answered with an HTTP refusal', async () => {
+    const agent = serve((_, response) => response.writeHead(429).end());
+    expect(await send(agent)).toMatchObject({ kind: 'failed', detail: '/ answered with HTTP 429' });
   });
 
   it.each<[string, RequestListener]>([
