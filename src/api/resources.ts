@@ -81,6 +81,7 @@ export const events = resource('v1', 'Event', 'events');
 export const deployments = resource('apps/v1', 'Deployment', 'deployments');
 export const jobs = resource('batch/v1', 'Job', 'jobs');
 export const networkPolicies = resource('networking.k8s.io/v1', 'NetworkPolicy', 'networkpolicies');
+export const endpointSlices = resource('discovery.k8s.io/v1', 'EndpointSlice', 'endpointslices');
 export const leases = resource('coordination.k8s.io/v1', 'Lease', 'leases');
 export const tokenReviews = resource('authentication.k8s.io/v1', 'TokenReview', 'tokenreviews', false);
 export const accessReviews = resource(

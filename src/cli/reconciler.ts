@@ -1,4 +1,3 @@
-import { readFile } from 'node:fs/promises';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { podsOf } from '../materialize/network-peer.ts';
 import type { Settings } from '../materialize/settings.ts';
@@ -22,7 +21,6 @@ type AgentOptions = Partial<
 
 interface Options extends ServerOptions, AgentOptions {
   stampPublicKeys: string;
-  gatewayCa?: string;
   dnsPeer?: Settings['dnsPeers'];
   authbridgeTokenFile?: string;
   revocationGraceSeconds: number;
@@ -55,7 +53,6 @@ export function define(command: Command): void {
     )
     .option('--gateway-url <url>', "the gateway as agents reach it (default: the chart's Service)", url)
     .option('--proxy-url <url>', "the egress proxy as agents reach it (default: the chart's Service)", url)
-    .option('--gateway-ca <file>', 'the authority behind an https gateway, which agents are given')
     .addOption(
       new Option('--image-pull-policy <policy>', "of agents' pods").choices([
         'Always',
@@ -92,18 +89,14 @@ export function define(command: Command): void {
     .option('--lease-seconds <n>', 'how long a silent leader is waited for', wholeNumber(2, 600), 15)
     .action((options: Options) =>
       runServer('reconciler', options, async (context) => {
-        const { gatewayCa, authbridgeTokenFile, revocationGraceSeconds } = options;
+        const { authbridgeTokenFile, revocationGraceSeconds } = options;
         const keys = await watchedFile(context, options.stampPublicKeys, (text) =>
           verifierOf(parseKeys(text)),
         );
         const token = authbridgeTokenFile
           ? await watchedFile(context, authbridgeTokenFile, String)
           : undefined;
-        const agents = {
-          ...options,
-          dnsPeers: options.dnsPeer,
-          gatewayCa: gatewayCa && (await readFile(gatewayCa, 'utf8')),
-        };
+        const agents = { ...options, dnsPeers: options.dnsPeer };
         const configuration = {
           agents,
           verifier: () => keys.current,

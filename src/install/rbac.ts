@@ -73,6 +73,8 @@ const CLUSTER_RULES: Record<Component, Rule[]> = {
     ...may([...READ, 'delete'], [api.pods]),
     ...may(['get'], [api.pods], 'log'),
     ...may(['get', 'create'], [api.pods], 'exec'),
+    // The API server's addresses, for the NetworkPolicy of a run on a shared account.
+    ...only('kubernetes', may(['get'], [api.endpointSlices])),
   ],
   gateway: [
     ...decisionInputs,

@@ -77,7 +77,9 @@ export async function runAcp(
       signal.throwIfAborted();
       const message = 'The agent did not open a session.';
       // Asking again would not change a refusal, such as for want of a login.
-      return error instanceof RequestError ? failed('ProtocolError', message, error) : undelivered(message, error);
+      return error instanceof RequestError
+        ? failed('ProtocolError', message, error)
+        : undelivered(message, error);
     }
     const session = sessionId;
     const data = attachment(task);

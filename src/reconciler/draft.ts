@@ -1,7 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { sha256 } from '../api/digest.ts';
 import { agentName } from '../api/manifest.ts';
-import { agentRuntimes, configMaps, httpRoutes, SANDBOX_VERSIONS, sandboxes } from '../api/resources.ts';
+import {
+  agentRuntimes,
+  configMaps,
+  endpointSlices,
+  httpRoutes,
+  SANDBOX_VERSIONS,
+  sandboxes,
+} from '../api/resources.ts';
 import { materialize } from '../materialize/materialize.ts';
 import { policiesOpeningEgress } from '../materialize/network-policy.ts';
 import type { Plan, Planned, Role } from '../materialize/plan.ts';
@@ -48,6 +55,15 @@ function inAmbientMesh({ manifest }: Moment, world: World, served: Settings['ser
   );
 }
 
+/** A NetworkPolicy is applied after a Service's address has been replaced by one of these. */
+async function apiServersFor({ manifest }: Moment, { client }: World): Promise<Settings['apiServers']> {
+  if (manifest.sharedServiceAccount === undefined) return [];
+  type Slice = { endpoints?: { addresses: string[] }[] | null; ports?: { port: number }[] | null };
+  const slice = await client.get<Slice>(endpointSlices, { namespace: 'default', name: 'kubernetes' });
+  const addresses = slice?.endpoints?.flatMap((endpoint) => endpoint.addresses) ?? [];
+  return slice?.ports?.flatMap(({ port }) => addresses.map((address) => ({ address, port }))) ?? [];
+}
+
 /** Plans the agent, with a new proxy password, or says why it must not start. */
 export async function draft(moment: Moment, world: World): Promise<Draft | Ending> {
   const { request, manifest } = moment;
@@ -55,8 +71,9 @@ export async function draft(moment: Moment, world: World): Promise<Draft | Endin
   const task = taskOf(moment);
   if (manifest.task && !task) return TASK_ALTERED;
 
-  const [served, otherPolicies, ...skills] = await Promise.all([
+  const [served, apiServers, otherPolicies, ...skills] = await Promise.all([
     servedKinds(moment, world),
+    apiServersFor(moment, world),
     world.otherNetworkPolicies(namespace),
     ...manifest.scope.skills.map((name) => world.client.get(configMaps, { namespace, name })),
   ]);
@@ -69,7 +86,7 @@ export async function draft(moment: Moment, world: World): Promise<Draft | Endin
     proxyPassword,
     task,
     skills: skills.flatMap((skill) => skill?.metadata ?? []),
-    settings: { ...world.agents, served, ambientMesh: inAmbientMesh(moment, world, served) },
+    settings: { ...world.agents, served, apiServers, ambientMesh: inAmbientMesh(moment, world, served) },
   });
   if ('failure' in plan) return failure(plan.failure.reason, plan.failure.message);
 

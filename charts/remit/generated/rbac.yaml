@@ -265,6 +265,14 @@ items:
         verbs:
           - get
           - create
+      - apiGroups:
+          - discovery.k8s.io
+        resources:
+          - endpointslices
+        verbs:
+          - get
+        resourceNames:
+          - kubernetes
   - apiVersion: rbac.authorization.k8s.io/v1
     kind: ClusterRoleBinding
     metadata:
