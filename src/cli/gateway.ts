@@ -3,7 +3,8 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { AUDIENCE } from '../api/names.ts';
 import { type GatewayOptions, startGateway } from '../gateway/gateway.ts';
 import { parseHostPattern } from '../scope/hosts.ts';
-import { addServerOptions, port, runServer, type ServerOptions, wholeNumber } from './server-options.ts';
+import { wholeNumber } from './numbers.ts';
+import { addServerOptions, port, runServer, type ServerOptions } from './server-options.ts';
 
 interface Options
   extends ServerOptions, Omit<GatewayOptions, 'tls' | 'oidc' | 'dnsServers' | 'clusterRanges'> {

@@ -4,7 +4,8 @@ import type { Settings } from '../materialize/settings.ts';
 import { startReconciler } from '../reconciler/reconciler.ts';
 import { watchedFile } from '../runtime/watched-file.ts';
 import { parseKeys, verifierOf } from '../signing/keys.ts';
-import { addServerOptions, runServer, type ServerOptions, wholeNumber } from './server-options.ts';
+import { wholeNumber } from './numbers.ts';
+import { addServerOptions, runServer, type ServerOptions } from './server-options.ts';
 
 type AgentOptions = Partial<
   Pick<

@@ -23,7 +23,6 @@ export interface ServerContext extends Runtime {
   watch: Watcher;
 }
 
-export { wholeNumber };
 export const port = wholeNumber(0, 65_535);
 
 export function addServerOptions(command: Command): Command {

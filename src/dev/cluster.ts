@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -73,11 +72,7 @@ async function assemble(
   group: Daemons,
   etcdData: string,
 ): Promise<Omit<DevCluster, 'stop'>> {
-  const { dir, remit } = options;
-  const help = execFileSync(remit[0] ?? '', [...remit.slice(1), '--help'], { encoding: 'utf8' });
-  const wanted = (options.servers ?? (['webhook', 'reconciler', 'gateway'] as const)).filter((name) =>
-    help.includes(`\n  ${name} `),
-  );
+  const { dir, remit, servers: wanted = ['webhook', 'reconciler', 'gateway'] } = options;
   const pki = await createPki(join(dir, 'pki'));
   const { controllers, ...plane } = await startApiServer(options, group, pki, etcdData);
   const { admin } = plane;
