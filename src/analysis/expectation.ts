@@ -83,7 +83,8 @@ export function differences(expect: Expectation, review: Turn['review']): string
   ];
 }
 
-function scopeLines(scope: Partial<Scope>): string[] {
+/** Each item of a scope with its kind, in canonical form. */
+export function scopeLines(scope: Partial<Scope>): string[] {
   const items = {
     capabilities: scope.capabilities,
     credentials: scope.credentials,

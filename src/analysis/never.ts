@@ -2,7 +2,8 @@ import type { Kind } from '../api/decision.ts';
 import type { Problem } from '../api/parse.ts';
 import { API_VERSION, platformPolicies } from '../api/resources.ts';
 import { compilePolicy, type Policy } from '../policy/compile.ts';
-import { decide } from '../policy/decide.ts';
+import { decide, type Allowed } from '../policy/decide.ts';
+import type { Evaluation } from '../policy/evaluation.ts';
 import type { Review } from '../resolve/review.ts';
 import { ALL_KINDS, itemsOf } from '../scope/kinds.ts';
 import type { Suite } from './suite.ts';
@@ -38,12 +39,17 @@ export interface Breach {
 }
 
 /** The declarations that an answer breaks. One that cannot be evaluated promises nothing, so it counts too. */
-export function breaches({ policy, unlessApproved }: Nevers, review: Review): Breach[] {
-  if (!review.allowed || policy.deny.length === 0) return [];
-  const [evaluation] =
-    decide(review.situation, { platform: [policy], namespace: [] }).reasoning?.applicable ?? [];
-  if (!evaluation) return [];
+export function breaches(nevers: readonly Nevers[], review: Review): Breach[] {
+  const platform = nevers.map(({ policy }) => policy).filter(({ deny }) => deny.length > 0);
+  if (!review.allowed || platform.length === 0) return [];
+  const { reasoning } = decide(review.situation, { platform, namespace: [] });
+  return nevers.flatMap((each) => {
+    const evaluation = reasoning?.applicable.find(({ policy }) => policy === each.policy);
+    return evaluation ? breachesOf(each, evaluation, review) : [];
+  });
+}
 
+function breachesOf({ policy, unlessApproved }: Nevers, evaluation: Evaluation, review: Allowed): Breach[] {
   const held = itemsOf(review.manifest);
   const rules = evaluation.deny.filter(
     ({ name }) => review.approvals.length === 0 || !unlessApproved.has(name),

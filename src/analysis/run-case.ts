@@ -27,7 +27,7 @@ export function runCase({ scenario, expect }: TestCase, { view, now, nevers, cov
         ? ['! sessionState and spawned need a parent, and this requester is not an agent']
         : []),
       ...unexpected,
-      ...nevers.flatMap((each) => breaches(each, review)).map(({ message }) => `! ${message}`),
+      ...breaches(nevers, review).map(({ message }) => `! ${message}`),
     ];
   });
 }

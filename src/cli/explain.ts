@@ -1,9 +1,12 @@
 import type { Command } from 'commander';
+import { scopeLines } from '../analysis/expectation.ts';
 import { explain } from '../analysis/explain.ts';
+import { recorded } from '../analysis/recorded.ts';
+import { fieldName } from '../api/parse.ts';
 import { describeDrop, describeRefusal, identityRef } from '../api/decision.ts';
 import type { StoredRequest } from '../api/request.ts';
 import { requests } from '../api/resources.ts';
-import { messageOf, printable } from '../api/text.ts';
+import { printable } from '../api/text.ts';
 import { refused } from '../policy/decide.ts';
 import { Inventory, viewSelections } from '../resolve/inventory.ts';
 import { parseSpec, reviewAs } from '../resolve/review.ts';
@@ -47,10 +50,9 @@ async function run(
     ? inFiles(name, stated, filename)
     : inCluster(name, stated, cluster));
   const { namespace } = request.metadata;
-  const { lineage, scope, decision } = reconsider(request, view, Date.now());
+  const { lineage, scope, dropped, status, decision } = reconsider(request, view, Date.now());
   const items = explain(decision, view.policies(namespace));
-  const { phase = null, admitted, revoked = [] } = request.status ?? {};
-  const dropped = admitted?.dropped ?? [];
+  const { phase = null, revoked = [] } = status;
   const requester = identityRef(lineage.root);
   const parents = lineage.ancestors.map((ancestor) => ancestor.name);
   const { refusals } = decision;
@@ -68,11 +70,7 @@ async function run(
       refusals,
       items,
     });
-  const held = Object.entries(scope).flatMap(([kind, list]: [string, string[] | string | null]) =>
-    [list ?? []]
-      .flat()
-      .flatMap((item) => (kind === 'workspaceAccess' && item === 'none' ? [] : `${kind} ${item}`)),
-  );
+  const held = scopeLines(scope);
   const section = (title: string, lines: string[]) =>
     lines.length > 0 ? ['', title, ...lines.map((line) => `  ${printable(line)}`)] : [];
   print([
@@ -87,32 +85,24 @@ async function run(
 
 /** Decides as the reconciler does: within `status.admitted` once that is written, and within the stamp until then. */
 function reconsider(request: StoredRequest, view: ClusterView, now: number) {
-  const { metadata, status: { admitted } = {} } = request;
-  const label = `${metadata.namespace}/${metadata.name}`;
-  if (admitted) {
-    const decision = decideAgain(view, request, admitted, now);
-    if (!decision)
-      throw new Error(`${label}: the spec has changed since it was admitted, so the agent holds nothing`);
-    return { lineage: admitted.lineage, scope: admitted.manifest.scope, decision };
-  }
-  let stamp;
-  try {
-    stamp = readStamp(metadata);
-  } catch (error) {
-    throw new Error(
-      `${label}: ${messageOf(error)}; for a request that was never submitted, use remit check --explain`,
-      { cause: error },
+  const { metadata } = request;
+  const failure = (message: string) => new Error(`${metadata.namespace}/${metadata.name}: ${message}`);
+  const { lineage, malformed, ...record } = recorded(request);
+  if (malformed) throw failure(`${fieldName(['status', ...malformed])} is malformed`);
+  if (!lineage)
+    throw failure(
+      'it has no valid admission stamp; for a request that was never submitted, use remit check --explain',
     );
-  }
-  const {
-    claims: { lineage },
-    ceiling,
-  } = stamp;
+
+  const { admitted } = record.status;
   const spec = parseSpec(request.spec);
-  const decision = Array.isArray(spec)
-    ? refused(spec)
-    : reviewAs(lineage, metadata, spec, view, now, ceiling);
-  return { lineage, scope: ceiling.scope, decision };
+  const decision = admitted
+    ? decideAgain(view, request, admitted, now)
+    : Array.isArray(spec)
+      ? refused(spec)
+      : reviewAs(lineage, metadata, spec, view, now, readStamp(metadata).ceiling);
+  if (!decision) throw failure('the spec has changed since it was admitted, so the agent holds nothing');
+  return { ...record, lineage, decision };
 }
 
 async function inFiles(name: string, namespace: string | undefined, paths: string[]): Promise<Found> {
@@ -134,9 +124,9 @@ async function inFiles(name: string, namespace: string | undefined, paths: strin
 }
 
 async function inCluster(name: string, stated: string | undefined, options: ClusterOptions): Promise<Found> {
-  const [{ connect }, { snapshot }] = await Promise.all([
+  const [{ connect }, { readCluster }] = await Promise.all([
     import('../kube/client.ts'),
-    import('../kube/watch.ts'),
+    import('./cluster-objects.ts'),
   ]);
   const client = connect(options);
   const namespace = stated ?? client.namespace;
@@ -145,7 +135,6 @@ async function inCluster(name: string, stated: string | undefined, options: Clus
     throw new Error(
       `there is no ${requests.kind} ${name} in ${namespace}; a refused request is never stored, so use remit check --explain`,
     );
-  const view = new Inventory();
-  await snapshot(client, viewSelections(namespace), view);
-  return { view, request };
+  const kinds = viewSelections().map(({ resource }) => resource);
+  return { view: new Inventory(await readCluster(client, namespace, kinds)), request };
 }

@@ -53,7 +53,7 @@ export function movesFor(
   ];
   const setTime =
     (time: number): Move =>
-    (_, scenario) =>
+    (scenario) =>
       put(scenario, ['time'], new Date(time).toISOString());
 
   return paths.flatMap((path) => {
@@ -74,7 +74,7 @@ function specMoves(path: FactPath, values: string[], numbers: number[]): Move[] 
         .flatMap((number) => [number - 1, number, number + 1])
         .map((value) => setField(field, value));
     case 'list<string>':
-      return values.map((value) => (step) => add(step, ['request', ...path.slice(2)], value));
+      return values.map((value) => (scenario) => add(scenario, ['request', ...path.slice(2)], value));
     case 'string':
     case 'dyn':
       return values.map((value) => setField(field, value));
@@ -102,19 +102,19 @@ function textMove(
 
   const [map, written] = rest;
   if (field === 'metadata' && map === 'name' && root === 'object')
-    return (step) => put(step, ['metadata', 'name'], value);
+    return (scenario) => put(scenario, ['metadata', 'name'], value);
   if (field !== 'metadata' || (map !== 'labels' && map !== 'annotations')) return undefined;
   // Without a key, the test is of the form `'owner' in labels`.
   const [key, entry] = written === undefined ? [value, 'x'] : [written, value];
-  if (root === 'object') return (step) => put(step, ['metadata', map, key], entry);
-  return (_, scenario) => {
+  if (root === 'object') return (scenario) => put(scenario, ['metadata', map, key], entry);
+  return (scenario) => {
     if (!isDefined(scenario.namespace))
       put(scenario, [map === 'labels' ? 'namespaceLabels' : 'namespaceAnnotations', key], entry);
   };
 }
 
 function requesterMove(field: string | undefined, key: string | undefined, value: string): Move {
-  return (_, scenario) => {
+  return (scenario) => {
     const { user, serviceAccount } = scenario.requester;
     const set = (path: string[], to: unknown) => put(scenario.requester, path, to);
     // A ServiceAccount's groups and claims are Kubernetes' to give.

@@ -1,4 +1,6 @@
 import fc from 'fast-check';
+import type { Review } from '../../resolve/review.ts';
+import { ALL_KINDS, itemsOf } from '../../scope/kinds.ts';
 import { Coverage, type RuleRef } from '../coverage.ts';
 import type { Nevers } from '../never.ts';
 import { policiesOf, type PolicySet } from '../policy-set.ts';
@@ -10,6 +12,7 @@ import { shrink } from './shrink.ts';
 
 export interface FuzzOptions {
   nevers: readonly Nevers[];
+  /** The suites' cases, which meet conditions that no guess would. */
   seeds: readonly Scenario[];
   seed: number;
   runs: number;
@@ -31,6 +34,8 @@ const MAX_COUNTEREXAMPLES = 10;
 export function fuzz(set: PolicySet, { nevers, seeds, seed, runs, now }: FuzzOptions): FuzzReport {
   const coverage = new Coverage(policiesOf(set).map(({ policy }) => policy));
   const tally = { requests: 0, admitted: 0, depth: 0 };
+  const corpus = [...seeds];
+  const seen = new Set<string>();
   const found = new Map<string, FuzzReport['counterexamples'][number]>();
   const faultsOf = (scenario: Scenario, turns = play(scenario, set.view, now)) =>
     violations(turns, set.view.policies(scenario.namespace), nevers);
@@ -45,6 +50,11 @@ export function fuzz(set: PolicySet, { nevers, seeds, seed, runs, now }: FuzzOpt
       tally.admitted++;
       tally.depth = Math.max(tally.depth, review.situation.lineage.ancestors.length);
     }
+    const last = turns.at(-1);
+    const traits = last?.step === scenario && last.review.allowed ? traitsOf(last.review) : [];
+    if (traits.some((trait) => !seen.has(trait))) corpus.push(scenario);
+    for (const trait of traits) seen.add(trait);
+
     for (const { id } of faultsOf(scenario, turns)) {
       if (found.has(id) || found.size === MAX_COUNTEREXAMPLES) continue;
       const faultIn = (candidate: Scenario) => faultsOf(candidate).find((fault) => fault.id === id);
@@ -58,9 +68,24 @@ export function fuzz(set: PolicySet, { nevers, seeds, seed, runs, now }: FuzzOpt
   }
 
   // The property never fails, so that one run finds every distinct fault. fast-check shrinks choices, not what they build.
-  const arbitrary = scenarios({ set, targets: nevers.map(({ policy }) => policy), seeds, now });
+  const arbitrary = scenarios({ set, targets: nevers.map(({ policy }) => policy), corpus, now });
   fc.assert(fc.property(arbitrary, attempt), { seed, numRuns: runs, unbiased: true });
   return { ...tally, unreached: coverage.untouched(), counterexamples: [...found.values()] };
+}
+
+/** An admitted request is worth varying if it is the first with one of these. */
+function traitsOf({
+  manifest,
+  situation: { lineage },
+  policies,
+  approvals,
+}: Review & { allowed: true }): string[] {
+  const held = itemsOf(manifest);
+  const place = [manifest.namespace, lineage.root.type, lineage.ancestors.length, approvals.length > 0].join(
+    ' ',
+  );
+  const items = ALL_KINDS.flatMap((kind) => held[kind].map((item) => `${kind} ${item}`));
+  return [...Object.keys(policies), ...items].map((trait) => `${place} ${trait}`);
 }
 
 /** The chain cut short after each of its parents. */

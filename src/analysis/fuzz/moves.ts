@@ -2,10 +2,10 @@ import type { Kind } from '../../api/decision.ts';
 import { isRecord } from '../../api/fields.ts';
 import { valueAt } from '../../api/parse.ts';
 import { canonicalImage, parseImage, type Image } from '../../scope/images.ts';
-import type { Scenario, Step } from '../suite.ts';
+import type { Scenario } from '../suite.ts';
 
-/** One change to a scenario that is being built, and to the request that it has got to. */
-export type Move = (step: Step, scenario: Scenario) => void;
+/** One change to a scenario, in place. */
+export type Move = (scenario: Scenario) => void;
 
 export function put(root: object, [key = '', ...rest]: readonly string[], value: unknown): void {
   if (key === '__proto__') return;
@@ -24,26 +24,26 @@ const inRequest = (field: string) => ['request', ...field.split('.')];
 
 export const setField =
   (field: string, value: unknown): Move =>
-  (step) =>
-    put(step, inRequest(field), value);
+  (scenario) =>
+    put(scenario, inRequest(field), value);
 
 const addTo =
   (field: string, value: unknown): Move =>
-  (step) =>
-    add(step, inRequest(field), value);
+  (scenario) =>
+    add(scenario, inRequest(field), value);
 
 const IMAGE = inRequest('agent.image.containerImage');
 
 export const setImagePart =
   (part: keyof Image, value: string): Move =>
-  (step) => {
-    const parts = parseImage(String(valueAt(step, IMAGE)));
+  (scenario) => {
+    const parts = parseImage(String(valueAt(scenario, IMAGE)));
     if (!parts) return;
     const { registry, repository, tag, digest }: Image = { ...parts, [part]: value };
     const image = canonicalImage(
       `${registry}/${repository}${tag ? `:${tag}` : ''}${digest ? `@${digest}` : ''}`,
     );
-    if (image) put(step, IMAGE, image);
+    if (image) put(scenario, IMAGE, image);
   };
 
 const FEATURES: Partial<Record<string, Move>> = {

@@ -26,7 +26,7 @@ export function violations(turns: readonly Turn[], policies: Policies, nevers: r
     const parent = turns[index - 1]?.review;
     return [
       ...failures(review),
-      ...nevers.flatMap((each) => breaches(each, review)),
+      ...breaches(nevers, review),
       ...beyondScope(review, applied, parent?.allowed ? parent.manifest : undefined),
       ...beyondLimits(review.manifest, applied),
       ...beyondCaps(review, step, applied),

@@ -5,7 +5,7 @@ import { GENERATED_PREFIX } from '../../api/names.ts';
 import type { Expression, Policy, Rule } from '../../policy/compile.ts';
 import { PLATFORM_SPAWN_DEFAULTS } from '../../policy/spawns.ts';
 import { ALL_KINDS, KINDS, patternsOf } from '../../scope/kinds.ts';
-import { appliesIn } from '../lint/conditions.ts';
+import { appliesIn, NAMESPACE_FIELDS } from '../lint/conditions.ts';
 import type { PolicySet } from '../policy-set.ts';
 import type { Scenario, Step } from '../suite.ts';
 import { cluesIn, movesFor } from './clues.ts';
@@ -16,8 +16,8 @@ export interface Sources {
   set: PolicySet;
   /** The suites' `never` declarations, as policies. */
   targets: readonly Policy[];
-  /** The suites' cases, which reach conditions that no guess would. */
-  seeds: readonly Scenario[];
+  /** Scenarios that are worth varying. The caller adds to it between runs. */
+  corpus: readonly Scenario[];
   now: number;
 }
 
@@ -45,31 +45,53 @@ const seldom = <T>(some: fc.Arbitrary<T[]>, period: number) =>
   fc.oneof({ arbitrary: fc.constant<T[]>([]), weight: period - 1 }, some);
 const all = <T>(...parts: fc.Arbitrary<T[]>[]) => fc.tuple(...parts).map((lists) => lists.flat());
 
-/** Requests and spawn chains made of the policies' own words, so that most of them get as far as a decision. */
+/**
+ * Requests and spawn chains made of the policies' own words. Most are a scenario of the corpus with a few changes, or
+ * with one more child, so that conditions are met one at a time and chains grow.
+ */
 export function scenarios(sources: Sources): fc.Arbitrary<Scenario> {
-  const { set, seeds, targets } = sources;
+  const { set, corpus, targets } = sources;
   const named = [...set.view.platformPolicies(), ...targets]
     .flatMap((policy) => cluesIn(policy, [policy.match, ...rulesOf(policy).map(({ when }) => when)]))
-    .filter(({ paths }) =>
-      paths.some((path) =>
-        /^(object\.metadata\.namespace|namespaceObject\.metadata\.name)$/.test(path.join('.')),
-      ),
-    )
-    .flatMap(({ texts }) => texts.map((text) => (dnsLabel.safeParse(text).success ? text : `${text}x`)));
-  const namespaces = sortedSet([
-    ...set.namespaces,
-    ...seeds.map(({ namespace }) => namespace),
-    ...named,
-    ELSEWHERE,
-  ]);
-  return fc.oneof(
-    ...namespaces
-      .filter((name) => dnsLabel.safeParse(name).success)
-      .map((namespace) => scenariosIn(namespace, sources)),
-  );
+    .filter(({ paths }) => paths.some((path) => NAMESPACE_FIELDS.includes(path.join('.'))))
+    .flatMap(({ texts }) => texts.flatMap((text) => [text, `${text}x`, `x${text}`].find(isNamespace) ?? []));
+
+  const known = new Map<string, Material>();
+  const materialFor = (namespace: string) => {
+    const material = known.get(namespace) ?? materialIn(namespace, sources);
+    known.set(namespace, material);
+    return material;
+  };
+  const fresh = fc.constantFrom(...sortedSet([...set.namespaces, ...named, ELSEWHERE])).chain((namespace) => {
+    const { start, conditions, moves } = materialFor(namespace);
+    return fc.tuple(start, all(conditions, moves)).map(([scenario, chosen]) => varied(scenario, chosen));
+  });
+  const variation = fc.nat().chain((index) => {
+    const scenario = corpus[index % corpus.length];
+    if (!scenario) return fresh;
+    const { conditions, moves, maySpawn } = materialFor(scenario.namespace);
+    return fc
+      .tuple(fc.boolean(), all(seldom(conditions, 6), moves))
+      .map(([spawns, chosen]) =>
+        varied(spawns && maySpawn(scenario) ? withChild(scenario) : scenario, chosen),
+      );
+  });
+  return fc.oneof(fresh, { arbitrary: variation, weight: 3 });
 }
 
-function scenariosIn(namespace: string, { set, seeds, targets, now }: Sources): fc.Arbitrary<Scenario> {
+const isNamespace = (name: string) => dnsLabel.safeParse(name).success;
+
+/** What the scenarios of one namespace are made of. */
+interface Material {
+  start: fc.Arbitrary<Scenario>;
+  /** Moves that bear on `match` and `require`. */
+  conditions: fc.Arbitrary<Move[]>;
+  moves: fc.Arbitrary<Move[]>;
+  /** Whether some rule is likely to name the scenario's first agent. */
+  maySpawn: (scenario: Scenario) => boolean;
+}
+
+function materialIn(namespace: string, { set, targets, now }: Sources): Material {
   const isDefined = (name: string) => set.defined.has(name);
   const tiers = set.view.policies(namespace);
   const everyPolicy = [...tiers.platform, ...tiers.namespace];
@@ -99,8 +121,8 @@ function scenariosIn(namespace: string, { set, seeds, targets, now }: Sources): 
     const asks = itemsOf(policy, rule).map(({ kind, items }) => {
       const moves = items.map(
         (item): Move =>
-          (step, scenario) =>
-            ASK[kind](item.replace(OWNER, () => nameOf(scenario)))(step, scenario),
+          (scenario) =>
+            ASK[kind](item.replace(OWNER, () => nameOf(scenario)))(scenario),
       );
       if (KINDS[kind].refusal) return seldom(anyOf(moves), rule.sense === 'grant' ? 3 : 6);
       const several = fc.array(fc.constantFrom(...moves), { minLength: 1, maxLength: 6 });
@@ -127,13 +149,12 @@ function scenariosIn(namespace: string, { set, seeds, targets, now }: Sources): 
   );
 
   const moves = all(
-    ...everyPolicy.map((policy) => mostly(steering(policy, conditionsOf(policy)), 4)),
-    aims(policies, 5),
-    aims(targets, 2),
+    aims(policies, 3),
+    aims(targets, 1),
     mostly(anyOf(policies.flatMap(stateMoves)), 2),
     seldom(anyOf([...ODDITIES, ...policies.flatMap(limitMoves), ...environmentMoves(set, namespace)]), 4),
   );
-  const fresh = fc
+  const start = fc
     .tuple(
       fc.oneof(...origins(policies, set, namespace)),
       fc.constantFrom(...(runnable.length > 0 ? runnable : [...images, 'example.com/x:1.0'])),
@@ -143,34 +164,43 @@ function scenariosIn(namespace: string, { set, seeds, targets, now }: Sources): 
       ...origin,
       request: { mode: 'subagent', task: { prompt: 'x' }, agent: { image: { containerImage } } },
     }));
-  const known = seeds.filter((seed) => seed.namespace === namespace);
-  const depths = policies.flatMap(({ spawns }) => spawns.map(({ source }) => source.maxDepth ?? 1));
-  return fc
-    .tuple(
-      known.length > 0 ? fc.oneof(fresh, fc.constantFrom(...known)) : fresh,
-      // One generation more than any rule allows, below a first agent that may itself be dynamic.
-      fc.array(moves, {
-        minLength: 1,
-        maxLength: depths.length > 0 ? Math.max(...depths) + 2 : 1,
-        size: 'max',
-      }),
-    )
-    .map(([start, generations]) => build(start, generations));
+  const parents = policies.flatMap(({ spawns }) => spawns.map((spawn) => spawn.parents));
+  return {
+    start,
+    moves,
+    conditions: all(...everyPolicy.map((policy) => mostly(steering(policy, conditionsOf(policy)), 2))),
+    maySpawn: (scenario) => {
+      const { name = 'request' } = (scenario.parents?.[0] ?? scenario).metadata ?? {};
+      return parents.some(
+        (each) => each.covers(nameOf(scenario)) || each.covers(`${GENERATED_PREFIX}${name}-000000`),
+      );
+    },
+  };
 }
 
-/** Each generation starts from the request of the one before, so a child tends to ask for what its parent holds, and more. */
-function build(start: Scenario, generations: Move[][]): Scenario {
-  const { metadata, request, sessionState, spawned, parents = [], ...setting } = structuredClone(start);
-  const steps: Step[] = [...parents, { metadata, request, sessionState, spawned }];
-  generations.forEach((moves, index) => {
-    const last = steps.at(-1) ?? {};
-    const { name, ...inherited } = last.metadata ?? {};
-    const step = index === 0 ? last : structuredClone({ metadata: inherited, request: last.request });
-    if (index > 0) steps.push(step);
-    for (const move of moves) move(step, setting);
-  });
-  // A round trip drops the fields that are undefined.
-  return JSON.parse(JSON.stringify({ ...setting, parents: steps.slice(0, -1), ...steps.at(-1) })) as Scenario;
+function varied(original: Scenario, moves: readonly Move[]): Scenario {
+  const scenario = structuredClone(original);
+  for (const move of moves) move(scenario);
+  return scenario;
+}
+
+/** The child starts from its parent's request, so it tends to ask for what the parent holds, and more. */
+function withChild({
+  metadata = {},
+  request,
+  sessionState,
+  spawned,
+  parents = [],
+  ...setting
+}: Scenario): Scenario {
+  const { name, ...inherited } = metadata;
+  const parent = { metadata, request, ...(sessionState && { sessionState }), ...(spawned && { spawned }) };
+  return {
+    ...setting,
+    parents: structuredClone([...parents, parent]),
+    metadata: inherited,
+    request: { task: { prompt: 'x' }, ...request, mode: 'subagent' },
+  };
 }
 
 type Origin = Pick<Scenario, 'requester' | 'metadata'>;
@@ -214,9 +244,9 @@ const ODDITIES = [
   ASK.credentials(`${GENERATED_PREFIX}other-agent`),
   ASK.egress('169.254.169.254'),
   // An expression may take an optional field for granted.
-  (step) =>
-    put(step, ['request'], {
-      agent: { image: (step.request?.agent as { image?: unknown } | undefined)?.image },
+  (scenario) =>
+    put(scenario, ['request'], {
+      agent: { image: (scenario.request?.agent as { image?: unknown } | undefined)?.image },
     }),
 ] satisfies Move[];
 
@@ -225,8 +255,8 @@ const stateMoves = ({ spawns }: Policy): Move[] =>
   spawns.flatMap(({ source }) =>
     (source.onComplete ?? []).map(
       ({ key, value }): Move =>
-        (step) =>
-          put(step, ['sessionState', key], value),
+        (scenario) =>
+          put(scenario, ['sessionState', key], value),
     ),
   );
 
@@ -239,8 +269,8 @@ function limitMoves({ spec: { limits = {} }, spawns }: Policy): Move[] {
       .filter((value) => value >= 0 && value <= 1000)
       .map(
         (value): Move =>
-          (step) =>
-            put(step, ['spawned', count], value),
+          (scenario) =>
+            put(scenario, ['spawned', count], value),
       );
   return [
     ...around(limits.timeoutSeconds).map((value) => setField('execution.timeoutSeconds', value)),
@@ -267,7 +297,7 @@ const environmentMoves = ({ view }: PolicySet, namespace: string): Move[] =>
     .flatMap(({ qualifiedName, spec }) =>
       (spec?.environments ?? []).map(
         ({ name }): Move =>
-          (step) =>
-            put(step, ['request'], { environment: `${qualifiedName}/${name}`, task: { prompt: 'x' } }),
+          (scenario) =>
+            put(scenario, ['request'], { environment: `${qualifiedName}/${name}`, task: { prompt: 'x' } }),
       ),
     );

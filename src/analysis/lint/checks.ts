@@ -235,6 +235,7 @@ function credentialsOpen(subject: Subject): Flaw[] {
   if (tiedByRequirement || allowsOneImage('platform') || allowsOneImage('namespace')) return [];
 
   const platform = ofTier(subject, 'platform');
+  const unless = policy.tier === 'platform' ? ", unless a namespace's policy narrows it" : '';
   return eachGrant(subject, (entry, rule) => {
     if (entry.kind !== 'credentials' || isTied(policy, rule)) return false;
     const guarded = rulesOf(peers, 'deny').some(
@@ -250,7 +251,7 @@ function credentialsOpen(subject: Subject): Flaw[] {
     return (
       open &&
       !guarded &&
-      "can be read by any image that may run; add a condition such as when: image.repository == '…'"
+      `can be read by any image that may run${unless}; add a condition such as when: image.repository == '…'`
     );
   });
 }

@@ -40,7 +40,7 @@ const CHOICES = new Map<string, readonly string[]>([
   ['object.spec.agent.protocol', Protocol.options],
 ]);
 
-const NAMESPACE_FIELDS = ['object.metadata.namespace', 'namespaceObject.metadata.name'];
+export const NAMESPACE_FIELDS = ['object.metadata.namespace', 'namespaceObject.metadata.name'];
 
 /** `path == 'text'` and `path in ['text', …]`, as the values that the field must have. */
 function demandOf(node: ASTNode, policy: Policy): { field: string; values: string[] } | undefined {
@@ -52,6 +52,12 @@ function demandOf(node: ASTNode, policy: Policy): { field: string; values: strin
   const values = options?.map((option) => textOf(option, policy));
   return field !== undefined && values?.every((value) => value !== undefined) ? { field, values } : undefined;
 }
+
+/** The only namespaces that a policy can match, if its `match` names them. */
+export const namespacesNamed = (policy: Policy): string[] | undefined =>
+  (policy.match ? conjunctsOf(treeOf(policy.match.program), policy) : [])
+    .map((part) => demandOf(part, policy))
+    .find((demand) => demand && NAMESPACE_FIELDS.includes(demand.field))?.values;
 
 /** The time in `now < timestamp('…')`, whichever way round it is written. */
 function deadlineOf(node: ASTNode, policy: Policy): number | undefined {

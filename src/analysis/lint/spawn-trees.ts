@@ -2,7 +2,7 @@ import { sortedSet } from '../../api/lists.ts';
 import type { Policy } from '../../policy/compile.ts';
 import { rulesNaming, strictest, type NamingRule, type SpawnCap } from '../../policy/spawns.ts';
 import type { PolicySet } from '../policy-set.ts';
-import { appliesIn } from './conditions.ts';
+import { appliesIn, namespacesNamed } from './conditions.ts';
 import { globsMeet } from './patterns.ts';
 
 /** Upper bounds on the descendants of one first agent. */
@@ -27,7 +27,9 @@ export function spawnTrees(set: PolicySet, now: number): SpawnTree[] {
   return [...set.namespaces, undefined].flatMap((namespace) => {
     const candidates = (policies: readonly Policy[]) =>
       policies.flatMap((policy): Candidate[] => {
-        const applies = policy.enforced && appliesIn(policy, namespace, set, now);
+        const isListedAlready =
+          namespace === undefined && namespacesNamed(policy)?.every((name) => set.namespaces.includes(name));
+        const applies = policy.enforced && !isListedAlready && appliesIn(policy, namespace, set, now);
         return applies === false ? [] : [{ policy, surely: applies === true }];
       });
     const policies = set.view.policies(namespace ?? '');
