@@ -43,10 +43,11 @@ interface Needs {
   port: number;
 }
 
-/** A client's connection, and each place that it has been led to. Plain HTTP may reuse one for many. */
+/** A client's connection, and where it leads. It has no addresses until its host is resolved. */
 interface Connection {
   agent: RunningAgent;
-  routes: Map<string, { target: Target; addresses: Set<string> }>;
+  target: Target;
+  addresses: string[];
 }
 
 const unknownCaller = () =>
@@ -77,20 +78,16 @@ export async function serveProxy(runtime: Runtime, needs: Needs): Promise<void> 
     return agent;
   }
 
-  function track(socket: Socket, agent: RunningAgent): Connection {
-    const known = connections.get(socket);
-    if (known?.agent.request.uid === agent.request.uid) return known;
-    if (known) throw accessDenied('this connection belongs to another agent');
+  function track(socket: Socket, connection: Connection): void {
+    if (connections.has(socket)) throw new Denial(400, 'invalid_request', 'a connection carries one request');
     if (socket.destroyed) throw unreachable('the client has gone');
-    const release = room.take(keyOf(agent));
+    const release = room.take(keyOf(connection.agent));
     if (!release) throw slowDown(`too many open connections; an agent may have ${CONNECTIONS.each}`);
-    const connection: Connection = { agent, routes: new Map() };
     connections.set(socket, connection);
-    socket.once('close', () => {
+    socket.setTimeout(IDLE_MS).once('close', () => {
       connections.delete(socket);
       release();
     });
-    return connection;
   }
 
   /** The name is resolved here and nowhere else, so what is checked is what is dialled. */
@@ -113,30 +110,23 @@ export async function serveProxy(runtime: Runtime, needs: Needs): Promise<void> 
     const agent = await authenticate(options);
     const target = targetOf(hostname, port);
     if (!target) throw new Denial(400, 'invalid_request', 'the target must be a host name or an IP address');
-    const { routes } = track(request.socket, agent);
+    const connection: Connection = { agent, target, addresses: [] };
+    track(request.socket, connection);
     const host = hostname.replace(/^\[|\]$/g, '');
-    const addresses = await addressesFor(agent, target, host);
-    const earlier = routes.get(target.item)?.addresses ?? [];
-    routes.set(target.item, { target, addresses: new Set([...earlier, ...addresses]) });
+    connection.addresses = await addressesFor(agent, target, host);
 
-    const lookup = pinned(addresses);
-    request.socket.setTimeout(IDLE_MS);
+    const lookup = pinned(connection.addresses);
     if (!isHttp) return { customConnectServer: await tunnel(request.socket, { host, port, lookup }) };
     nameTarget(request);
     return { httpAgent, dnsLookup: lookup as PrepareRequestFunctionResult['dnsLookup'] };
   }
 
-  function isStillHeld(connection: Connection): boolean {
-    const before = connection.agent;
+  function isStillHeld({ agent: before, target, addresses }: Connection): boolean {
     const agent = cache.agent(before.namespace, before.name);
     if (agent?.request.uid !== before.request.uid) return false;
+    if (agent.holdings === before.holdings || addresses.length === 0) return true;
     const { admits, objection } = egressOf(agent, clusterRanges);
-    return [...connection.routes.values()].every(
-      ({ target, addresses }) =>
-        admits(target) &&
-        (agent.holdings === before.holdings ||
-          [...addresses].every((address) => !objection(target, address))),
-    );
+    return admits(target) && addresses.every((address) => !objection(target, address));
   }
 
   setInterval(() => {
@@ -161,11 +151,14 @@ export async function serveProxy(runtime: Runtime, needs: Needs): Promise<void> 
         if (!(error instanceof Denial)) runtime.log.warn({ error: messageOf(error) }, 'could not proxy');
         const denial = error instanceof Denial ? error : unavailable('the gateway cannot reach Kubernetes');
         count(denial.code);
-        throw new RequestError(`${denial.message}\n`, denial.status);
+        // proxy-chain knows its errors by name, which it takes from the class, which a bundler renames.
+        throw Object.assign(new RequestError(`${denial.message}\n`, denial.status), { name: 'RequestError' });
       }
     },
   });
   proxy.server.maxConnections = 2 * CONNECTIONS.total;
+  // So that each connection has one agent and one target, and requests cannot be pipelined past the limits.
+  proxy.server.maxRequestsPerSocket = 1;
   await proxy.listen();
 
   runtime.onShutdown(async () => {
