@@ -85,8 +85,7 @@ async function problemsIn(
     return project ? [...project.problems, ...nameClash(project, view.projects())] : [];
   }
   if (kind !== platformPolicies.kind && kind !== namespacePolicies.kind) return [];
-  const policy = view
-    .policies(namespace)
-    [namespace ? 'namespace' : 'platform'].find((each) => each.name === name);
+  const tier = namespace ? view.policies(namespace).namespace : view.platformPolicies();
+  const policy = tier.find((each) => each.name === name);
   return policy ? problemsOf(policy) : [];
 }

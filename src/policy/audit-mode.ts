@@ -47,7 +47,7 @@ function differences(actual: Decision, trial: Decision): string[] {
 
   const item = ({ kind, item }: Decision['dropped'][number]) => `${kind} ${item}`;
   const limits = (decision: Allowed) =>
-    Object.entries(decision.manifest.limits).map(
+    Object.entries<string | number | undefined>(decision.manifest.limits).map(
       ([key, value]) => `${key} to ${String(value ?? 'no limit')}`,
     );
   const approvals = (decision: Allowed) =>

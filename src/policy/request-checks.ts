@@ -10,7 +10,7 @@ import type { Wish } from './wishes.ts';
 
 /** What is wrong with a request under any policy. */
 export function flawsOf(stated: RequestSpec, spec: FilledSpec, sandboxInstalled: boolean): Refusal[] {
-  const { agent, task, delegation } = spec;
+  const { agent, delegation } = spec;
   const { workloadType, protocol, image } = agent;
   const flaws: Refusal[] = [];
   const refuse = (field: string, message: string, reason: Reason = 'InvalidRequest') =>
@@ -45,12 +45,6 @@ export function flawsOf(stated: RequestSpec, spec: FilledSpec, sandboxInstalled:
       'UnsupportedWorkloadType',
     );
   }
-  if (spec.mode === 'subagent' && !task) refuse('task', 'is required for a subagent; add task.prompt');
-  if (task?.context?.packageRefs?.length)
-    refuse('task.context.packageRefs', 'is not supported; use configMapRefs or a workspace');
-  if (workloadType === 'sandbox' && protocol === 'exec' && isInvoked(stated) && !agent.execCommand?.length) {
-    refuse('agent.execCommand', 'is required for a task over exec; name the command that the sandbox runs');
-  }
   if (agent.slug !== undefined && workloadType !== 'job') refuse('agent.slug', 'needs workloadType: job');
   delegation.requestedEgress.forEach((host, index) => {
     if (!canonicalHost(host))
@@ -59,7 +53,26 @@ export function flawsOf(stated: RequestSpec, spec: FilledSpec, sandboxInstalled:
         'must be one host[:port] or IP address, without scheme, path or wildcard',
       );
   });
-  return [...flaws, ...portFlaws(spec), ...resourceFlaws(stated)];
+  return [...flaws, ...taskFlaws(stated, spec), ...portFlaws(spec), ...resourceFlaws(stated)];
+}
+
+function taskFlaws(stated: RequestSpec, { mode, task, agent }: FilledSpec): Refusal[] {
+  const flawIf = (wrong: unknown, field: string, message: string) =>
+    wrong ? [refusal('InvalidRequest', `spec.${field}`, message)] : [];
+  const runsCommand = agent.workloadType === 'sandbox' && agent.protocol === 'exec' && isInvoked(stated);
+  return [
+    ...flawIf(mode === 'subagent' && !task, 'task', 'is required for a subagent; add task.prompt'),
+    ...flawIf(
+      task?.context?.packageRefs?.length,
+      'task.context.packageRefs',
+      'is not supported; use configMapRefs or a workspace',
+    ),
+    ...flawIf(
+      runsCommand && !agent.execCommand?.length,
+      'agent.execCommand',
+      'is required for a task over exec; name the command that the sandbox runs',
+    ),
+  ];
 }
 
 function portFlaws({ agent: { servicePorts } }: FilledSpec): Refusal[] {
