@@ -10,5 +10,7 @@ export const NODE_BUNDLE = {
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
+  // node-fetch loads this as a fallback for URL, and it makes Node 24 print a warning about punycode.
+  alias: { 'whatwg-url': 'node:url' },
   logLevel: 'warning',
 } satisfies BuildOptions;

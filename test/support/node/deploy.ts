@@ -3,6 +3,7 @@ import { run } from '../run.ts';
 import { buildImages } from './build-images.ts';
 import { stateFile } from './layout.ts';
 import { ImageLayout } from './oci.ts';
+import { installRemit } from './release.ts';
 
 // Runs inside the node. Builds the images from the checkout, loads them, and installs or upgrades Remit.
 
@@ -13,3 +14,4 @@ const pinned = await buildImages(layout, stateFile('bin/node24'));
 await run('ctr', ['images', 'import', await layout.archive()]);
 await rm(scratch, { recursive: true });
 await writeFile(stateFile('images.json'), JSON.stringify(pinned));
+await installRemit();

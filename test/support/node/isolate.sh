@@ -26,6 +26,9 @@ while IFS=: read -r _ controllers path; do
   cgroups+=("$cgroup")
   if [[ $controllers == cpuset ]]; then
     for setting in cpuset.cpus cpuset.mems; do cat "$parent/$setting" >"$cgroup/$setting"; done
+  elif [[ -f $cgroup/cpu.shares ]]; then
+    # By default the whole node would compete as one process, and starve on a busy machine.
+    echo $((10 * 1024)) >"$cgroup/cpu.shares"
   fi
 done </proc/self/cgroup
 

@@ -19,7 +19,7 @@ export async function installRemit(values: Record<string, string | number> = {})
   const settings = Object.entries({ 'image.repository': repository, 'image.digest': digest, ...values });
   await run('helm', [
     ...['upgrade', '--install', 'remit', join(ROOT, 'charts/remit'), `--namespace=${namespace}`],
-    ...['--wait', '--wait-for-jobs', '--timeout=150s'],
+    ...['--wait', '--wait-for-jobs', '--timeout=5m'],
     ...settings.map(([key, value]) => `--set=${key}=${String(value)}`),
   ]).catch(async (error: unknown) => {
     throw new Error(`Remit did not start.\n${await describeRemit()}`, { cause: error });
