@@ -132,7 +132,6 @@ export function serveMcp(
     // Streaming sends the headers at once. Node's fetch gives up on a response that has none for 300 s.
     createMcpHandler(({ authInfo }) => serverFor(authInfo?.extra as Envelope), {
       responseMode: 'sse',
-      maxSubscriptions: 0,
     }),
   );
 
