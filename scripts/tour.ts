@@ -1,13 +1,16 @@
 import { spawnSync } from 'node:child_process';
 import { resolve } from 'node:path';
-import { LABEL, STAMPED } from '../src/api/names.ts';
-import { deployments, requests } from '../src/api/resources.ts';
+import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import { AUDIENCE, LABEL, STAMPED } from '../src/api/names.ts';
+import { deployments, jobs, requests, serviceAccounts } from '../src/api/resources.ts';
 import { messageOf } from '../src/api/text.ts';
 import { print, printJson, styled } from '../src/cli/output.ts';
 import type { DevCluster } from '../src/dev/cluster.ts';
 import { MissingPrograms } from '../src/dev/programs.ts';
+import { accountToken } from '../src/dev/servers.ts';
 import { instructions, quoted, withCluster } from '../src/dev/session.ts';
 import { until } from '../src/dev/until.ts';
+import type { Report } from '../src/gateway/report.ts';
 
 // `npm start [-- FOLDER]`: shows Remit at work on a real control plane.
 
@@ -77,6 +80,35 @@ async function tourOutcome(cluster: DevCluster): Promise<void> {
   await show(cluster, ['get', 'dar', '-n', namespace]);
 }
 
+async function tourSpawn(cluster: DevCluster): Promise<void> {
+  const { admin, gatewayUrl } = cluster;
+  const parent = { namespace: 'team1', name: 'research-orchestrator' };
+  const { namespace } = parent;
+  await admin.apply(serviceAccounts, { metadata: parent });
+  const authProvider = { token: () => accountToken(admin, parent, { audiences: [AUDIENCE] }) };
+  const client = new Client({ name: parent.name, version: '1' });
+  await client.connect(new StreamableHTTPClientTransport(new URL('/mcp', gatewayUrl), { authProvider }));
+
+  heading(`The agent ${parent.name}, which has no Kubernetes rights, calls spawn_subagent over MCP`);
+  const input = {
+    task: { prompt: 'Research carbon tariffs.' },
+    agent: { workloadType: 'job', image: 'ghcr.io/example/researcher:1' },
+    delegation: { requestedCapabilities: ['web.search', 'github.issues.read'] },
+    execution: { mode: 'background' },
+  };
+  printJson(input);
+  const answer = await client.callTool({ name: 'spawn_subagent', arguments: input });
+  await client.close();
+  const { requestName, message, admitted, dropped } = answer.structuredContent as Report;
+  if (answer.isError) throw new Error(message);
+
+  heading('Its child gets only what the parent may pass on');
+  printJson({ requestName, capabilities: admitted?.capabilities, dropped });
+  const labelSelector = `${LABEL.parentAgent}=${parent.name}`;
+  await until('the Job', async () => (await admin.list({ resource: jobs, namespace, labelSelector }))[0]);
+  await show(cluster, ['get', 'dar,job', '-n', namespace, '-l', labelSelector]);
+}
+
 function tourOffline(): void {
   for (const { file, as, admitted, title } of EXAMPLES) {
     heading(title);
@@ -97,6 +129,7 @@ try {
   await withCluster(options, async (cluster, interrupted) => {
     await tourAdmission(cluster);
     await tourOutcome(cluster);
+    await tourSpawn(cluster);
     if (!process.stdin.isTTY || !process.stdout.isTTY) return;
     print(['', instructions(cluster)]);
     await interrupted;

@@ -95,6 +95,7 @@ test("the tour shows kubectl's own output and the Deployment, then stops", async
   for (const reason of REFUSALS) expect(output).toContain(`denied the request: ${reason}`);
   expect(output).toContain('rossoctl.io/admitted-scope: {"capabilities":["github.pr.read"]');
   expect(output).toContain('deployment.apps/dyn-eager-reviewer-');
+  expect(output).toContain('job.batch/dyn-subagent-');
   expect(await pidsIn(dir)).toEqual({});
 }, 180_000);
 

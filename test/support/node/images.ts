@@ -7,6 +7,9 @@ import { stateFile } from './layout.ts';
  */
 export const PROGRAMS = {
   agents: 'test/agents/main.ts',
+  parent: 'examples/parent/parent.ts',
+  researcher: 'examples/researcher/agent.ts',
+  'tool-server': 'examples/tool-server/server.ts',
 } satisfies Record<string, string>;
 
 /** `busybox` runs as root unless told otherwise. `remit` is the Dockerfile's image. */

@@ -1,9 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { parse } from 'yaml';
 import type { PolicySpec } from '../../../src/api/policy.ts';
+import type { KubeObject } from '../../../src/api/resources.ts';
 import { egressOf, targetOf } from '../../../src/gateway/egress.ts';
 import { holdingsOf } from '../../../src/scope/holdings.ts';
 import { hostMatcher } from '../../../src/scope/hosts.ts';
+import { examplesIn } from '../../support/docs.ts';
 import {
   EVERYTHING,
   manifestOf,
@@ -148,4 +151,17 @@ test('a target has one spelling, and one that resolvers read in their own way ha
   expect(
     ['0x7f.1', '2130706433', '127.1', '0177.0.0.1', '*.example.com', 'a%2eb'].map((host) => item(host)),
   ).toEqual(Array(6).fill(undefined));
+});
+
+test("the manual's policy opens what its comments say", async () => {
+  const [policy = ''] = await examplesIn('docs/enforcement.md', 'yaml');
+  const requestedEgress = ['example.com', 'search.tools.svc:8000'];
+  const answer = world(parse(policy) as KubeObject).ask(specOf({ delegation: { requestedEgress } }));
+  const { objection } = egressOf({ holdings: holdingsOf(manifestOf(answer)) }, hostMatcher([], 'restrict'));
+  const open = (item: string, port: number) =>
+    ['93.184.216.34', '10.96.0.9', '10.20.1.1', '10.20.9.1'].filter(
+      (address) => !objection({ item, port }, address),
+    );
+  expect(open('example.com', 443)).toEqual(['93.184.216.34', '10.20.1.1']);
+  expect(open('search.tools.svc:8000', 8000)).toEqual(['93.184.216.34', '10.96.0.9', '10.20.1.1']);
 });
