@@ -10,6 +10,7 @@ import { type Access, accessTo } from './access.ts';
 import { image, REGISTRY } from './node/images.ts';
 import { stateFile } from './node/layout.ts';
 import { RESTRICTED } from './node/release.ts';
+import { EVERYTHING } from './world.ts';
 
 export { image, pinnedImage } from './node/images.ts';
 export { NODE_IP } from './node/layout.ts';
@@ -24,19 +25,7 @@ export const shellTask = (script: string): RequestSpec => ({
   agent: { workloadType: 'job', image: { containerImage: image('busybox') }, command: ['sh', '-c', script] },
 });
 
-export const ALLOW_EVERYTHING = {
-  name: 'everything',
-  images: [`${REGISTRY}/*`],
-  features: ['command', 'route'],
-  capabilities: ['*'],
-  credentials: ['*'],
-  egress: ['*'],
-  skills: ['*'],
-  models: ['*'],
-  workspaces: ['*'],
-  workspaceAccess: 'readWrite',
-  configMaps: ['*'],
-} satisfies NonNullable<PolicySpec['allow']>[number];
+export const ALLOW_EVERYTHING = { ...EVERYTHING, images: [`${REGISTRY}/*`] };
 
 export interface TestNode extends Access {
   kubeconfig: string;

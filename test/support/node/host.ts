@@ -18,7 +18,12 @@ const NODE_DAEMONS = {
 };
 const DNS = { folder: 'coredns', packages: ['coredns'], programs: ['coredns'] };
 /** The version in the Dockerfile, whichever one runs the tests. */
-export const NODEJS = { folder: 'nodejs-24', packages: ['nodejs=24'], programs: ['node'], cacheOnly: true } as const;
+export const NODEJS = {
+  folder: 'nodejs-24',
+  packages: ['nodejs=24'],
+  programs: ['node'],
+  cacheOnly: true,
+} as const;
 
 export class UnfitHost extends Error {
   constructor(cause: string) {
