@@ -29,9 +29,11 @@ export function define(command: Command): void {
     const client = connect(options);
     const namespace = chosenNamespace(options, client);
     const atStart = await loadVerifier(options, client);
-    const feed = await followRequests(client, namespace, new AbortController().signal);
+    const stop = new AbortController();
+    const feed = await followRequests(client, namespace, stop.signal);
     const url = await serveDashboard({
       port: options.port,
+      signal: stop.signal,
       // Two levels below the package's root, as source and as bundle.
       page: new URL('../../dist/bin/dashboard/', import.meta.url),
       setting: {
@@ -44,6 +46,7 @@ export function define(command: Command): void {
       verifier: async () => (options.keys ? atStart : loadVerifier(options, client)),
       playground: playground(client, namespace ?? client.namespace, options.systemNamespace),
     });
+    for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => stop.abort());
     print([url]);
     console.error(
       'Open this address in a browser. It acts with your kubeconfig, so do not share it. Ctrl-C stops it.',

@@ -48,6 +48,8 @@ const FILES: Record<string, [file: string, type: string]> = {
 
 export interface DashboardOptions {
   port: number;
+  /** Closes the server. */
+  signal: AbortSignal;
   /** The folder of the bundled page. */
   page: URL;
   setting: Setting;
@@ -64,7 +66,7 @@ const httpError = (statusCode: number, message: string) => Object.assign(new Err
 export async function serveDashboard(options: DashboardOptions): Promise<string> {
   const { client, feed, setting } = options;
   const token = randomBytes(32).toString('base64url');
-  const app = fastify({ bodyLimit: 2 ** 20 });
+  const app = fastify({ bodyLimit: 2 ** 20, forceCloseConnections: true });
   const port = () => (app.server.address() as AddressInfo).port;
 
   app.addHook('onRequest', (request, reply, done) => {
@@ -107,7 +109,7 @@ export async function serveDashboard(options: DashboardOptions): Promise<string>
     }),
   );
 
-  await app.listen({ host: LOOPBACK, port: options.port });
+  await app.listen({ host: LOOPBACK, port: options.port, signal: options.signal });
   // A fragment is never sent to a server. A cookie would be, to every port of this machine.
   return `http://${LOOPBACK}:${port()}/#${token}`;
 }
