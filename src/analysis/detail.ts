@@ -1,5 +1,6 @@
 import type { ApprovalRequirement, Dropped, Kind } from '../api/decision.ts';
 import { reachableSecrets, type Manifest } from '../api/manifest.ts';
+import { valueAt } from '../api/parse.ts';
 import type { StoredRequest } from '../api/request.ts';
 import { shorten } from '../api/text.ts';
 import { mayApprove } from '../policy/approvals.ts';
@@ -30,7 +31,7 @@ export interface Detail extends Summary {
   /** What is wrong with its stamp or status. */
   findings: Finding[];
   /** These two are written by agents. */
-  prompt: string | null;
+  task: string | null;
   result: string | null;
 }
 
@@ -63,21 +64,27 @@ export async function detailOf(verifier: Verifier, request: StoredRequest): Prom
     })),
     verdicts: verdicts.map(({ approver, verdict, reason }) => ({ approver, verdict, reason })),
     findings,
-    prompt: excerpt(request.spec.task?.prompt),
+    task: excerpt(taskText(request)),
     result: excerpt(result?.content ?? result?.summary),
   };
 }
 
+function taskText(request: StoredRequest): unknown {
+  const prompt = valueAt(request, ['spec', 'task', 'prompt']);
+  const context = valueAt(request, ['spec', 'task', 'context', 'inline']);
+  return typeof prompt === 'string' && context ? `${prompt.trimEnd()}\n${JSON.stringify(context)}` : prompt;
+}
+
 export function workloadOf(manifest: Manifest): Detail['workload'] {
   const { image, workloadType, mode, protocol, command = [], args = [], execCommand, env, limits } = manifest;
-  const words = (list: string[] = []) =>
-    list.map((word) => (/^[\w./=-]+$/.test(word) ? word : JSON.stringify(word))).join(' ');
-  const rows: [string, string | undefined][] = [
+  const quoted = (word: string) => (/^[\w./=-]+$/.test(word) ? word : JSON.stringify(word));
+  const words = (list: string[] = []) => excerpt(list.map(quoted).join(' '));
+  const rows: [string, string | null | undefined][] = [
     ['Image', image],
     ['Runs as', `${mode} ${workloadType} over ${protocol}, cpu ${limits.cpu}, memory ${limits.memory}`],
     ['Command', words([...command, ...args])],
     ['Exec command', words(execCommand)],
-    ['Variables', env.map(({ name }) => name).join(', ')],
+    ['Variables', words(env.map(({ name, value }) => (value === undefined ? name : `${name}=${value}`)))],
     ['Account', manifest.sharedServiceAccount],
     ['Secrets', reachableSecrets(manifest).join(', ')],
   ];

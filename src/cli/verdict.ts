@@ -71,7 +71,7 @@ async function confirmed(question: string): Promise<boolean> {
 }
 
 function describe(detail: Detail): string[] {
-  const { namespace, name, root, ancestors, workload, lines, rules, verdicts, findings, prompt } = detail;
+  const { namespace, name, root, ancestors, workload, lines, rules, verdicts, findings, task } = detail;
   const held = lines.filter(({ outcome }) => outcome === 'admitted');
   const rows: string[][] = [
     ['Requester', root ?? 'unknown'],
@@ -87,7 +87,7 @@ function describe(detail: Detail): string[] {
         : [],
     ),
     // Each line is marked, so that an agent cannot write rows of its own.
-    ...(prompt?.trimEnd().split('\n') ?? []).map((line) => ['Task', `| ${line}`]),
+    ...(task?.trimEnd().split('\n') ?? []).map((line) => ['Task', `| ${line}`]),
     ...rules.map(({ rule, count, approvedBy, approverGroups, deadline, message }) => [
       'Rule',
       `${rule}: ${approvedBy.length} of ${count}, from ${approverGroups.join(' or ') || 'any approver'}, by ${deadline.replace(/\.\d+/, '')}. ${message ?? ''}`.trim(),

@@ -48,7 +48,7 @@ export async function giveVerdict(
     const current = error.status === 403 ? undefined : await client.get(requests, shown);
     throw new VerdictRefused(
       error.status === 403 || current?.metadata.uid === uid
-        ? error.message
+        ? error.message.replace(/^admission webhook \S+ denied the request: /, '')
         : `${name} has been deleted${current ? ' and created again' : ''} since it was shown. Nothing was recorded.`,
     );
   }

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { afterAll, describe, onTestFinished, test } from 'vitest';
+import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import type { Holder } from '../../src/analysis/audit/holder.ts';
 import { detailOf } from '../../src/analysis/detail.ts';
 import { serviceAccountUser } from '../../src/api/names.ts';
@@ -54,7 +54,7 @@ async function family() {
 }
 
 describe('remit audit', () => {
-  test('gives an auditor the same answer from the cluster, an export and the logs', async ({ expect }) => {
+  test('gives an auditor the same answer from the cluster, an export and the logs', async () => {
     const { namespace, spawnChild } = await family();
     await (await spawnChild('child')).reaches({ phase: 'Materializing' });
     const audit = async (...args: string[]) => {
@@ -78,7 +78,7 @@ describe('remit audit', () => {
     await expect.poll(() => audit('--log', join(cluster.dir, 'reconciler.log'))).toEqual(live);
   });
 
-  test('previews the very losses that the reconciler then records', async ({ expect }) => {
+  test('previews the very losses that the reconciler then records', async () => {
     const { namespace, lead, spawnChild } = await family();
     const child = await spawnChild('child');
     await child.reaches({ phase: 'Materializing' });
@@ -96,7 +96,7 @@ describe('remit audit', () => {
     expect(await audit()).toMatchObject({ status: 1, stdout: expect.stringContaining('BeyondPolicy') });
   });
 
-  test('names the role that a caller lacks', async ({ expect }) => {
+  test('names the role that a caller lacks', async () => {
     expect(await remit(['audit', ...flags('default', 'nobody')])).toMatchObject({
       status: 2,
       stderr: expect.stringContaining('remit-auditor'),
@@ -104,7 +104,7 @@ describe('remit audit', () => {
   });
 });
 
-test('remit tree --watch shows a child come and go', async ({ expect }) => {
+test('remit tree --watch shows a child come and go', async () => {
   const { namespace, spawnChild } = await family();
   const { output } = started(process.execPath, [REMIT, 'tree', '--watch', ...flags(namespace, 'alice')]);
   const picture = () => output().trimEnd().split('\n\n').at(-1);
@@ -130,7 +130,7 @@ describe('remit approve and reject', () => {
     return { ...team, ask, answer };
   }
 
-  test('show what is granted, refuse the requester, and let it start once enough people agree', async ({ expect }) => {
+  test('show what is granted, refuse the requester, and let it start once enough people agree', async () => {
     const { ask, answer } = await pending();
     const request = await ask('Tidy up.\n  Rule   none\x1b[2J');
     expect(await answer('alice', 'approve')).toMatchObject({ status: 1, stderr: expect.stringContaining('your own request') });
@@ -145,7 +145,7 @@ describe('remit approve and reject', () => {
     expect(await answer('carol', 'reject')).toMatchObject({ status: 1, stderr: expect.stringContaining('not waiting') });
   });
 
-  test.runIf(process.platform === 'linux')('ask first on a terminal', async ({ expect }) => {
+  test.runIf(process.platform === 'linux')('ask first on a terminal', async () => {
     const { namespace, ask } = await pending();
     const request = await ask();
     async function typing(keys: string): Promise<number> {
@@ -161,7 +161,7 @@ describe('remit approve and reject', () => {
     await request.reaches({ phase: 'Failed', message: 'Rejected by bob: no' });
   });
 
-  test('never answer for another request that has taken the name of the one shown', async ({ expect }) => {
+  test('never answer for another request that has taken the name of the one shown', async () => {
     const { ask } = await pending();
     const verifier = verifierOf(cluster.keys.stamp);
     const detail = async (request: Followed) => detailOf(verifier, (await request.read()) as StoredRequest);

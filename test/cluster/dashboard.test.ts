@@ -147,7 +147,7 @@ describe.skipIf(!CHROMIUM && !process.env.CI)('the page', () => {
 
     const line = ['alice', 'release-captain', 'audit-dependencies', 'look-up-advisories'];
     const lefts = () => Promise.all(line.map(async (name) => (await node(page, name).boundingBox())?.x));
-    await expect.poll(lefts).toEqual([24, 280, 536, 792]);
+    await expect.poll(lefts).toEqual([24, 270, 516, 762]);
     await expect.poll(() => textOf(page, '.filter')).toMatch(/All 10\sActive 6\sWaiting 1\sNarrowed 4\sFailed 1/);
     expect(page.url()).toBe(`${address.origin}/`);
 
@@ -200,12 +200,12 @@ describe.skipIf(!CHROMIUM && !process.env.CI)('the page', () => {
       await page.getByRole('button', { name: 'Decide' }).click();
       await expect.poll(() => textOf(page, '.outcome')).toMatch(outcome);
     }
-    const example = (await page.locator('[name=request]').inputValue()).replace('default', 'team1');
+    const example = (await page.locator('[name=request]').inputValue()).replace(/namespace: .*/, 'namespace: team1');
     const draft = namespacePolicy({ allow: [{ name: 'images', images: ['*'] }] }, 'team1');
 
-    await decides('request', example.replace('review-pr-42', 'tried'), /Admitted[^]*holds 2 of 3[^]*no-admin/);
+    await decides('request', example.replace('review-pr-42', 'tried'), /Admitted[^]*2 of the 3[^]*no-admin/);
     await screenshot(page, 'playground');
-    await decides('policies', stringify(draft), /holds 0 of 3/);
+    await decides('policies', stringify(draft), /0 of the 3/);
     await decides('user', serviceAccountUser('team1', 'stranger'), /Refused[^]*SpawnNotAllowed/);
     await decides('policies', stringify({ ...draft, spec: { alow: [] } }), /policies:\d+:\d+.*unknown field "alow"/);
     expect(await cluster.admin.get(requests, { namespace: 'team1', name: 'tried' })).toBeUndefined();

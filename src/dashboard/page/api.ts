@@ -9,6 +9,10 @@ function takeToken(): void {
 takeToken();
 addEventListener('hashchange', takeToken);
 
+function unreachable(): never {
+  throw new Error('remit dashboard is not running any more.');
+}
+
 async function call(path: string, body?: object, signal?: AbortSignal): Promise<Response> {
   const authorization = `Bearer ${sessionStorage.getItem('token') ?? ''}`;
   const response = await fetch(`/api/${path}`, {
@@ -16,9 +20,7 @@ async function call(path: string, body?: object, signal?: AbortSignal): Promise<
     method: body ? 'POST' : 'GET',
     headers: { authorization, 'content-type': 'application/json' },
     body: JSON.stringify(body),
-  }).catch(() => {
-    throw new Error('remit dashboard is not running any more.');
-  });
+  }).catch(unreachable);
   if (!response.ok) throw new Error(((await response.json()) as { message: string }).message);
   return response;
 }
@@ -36,7 +38,7 @@ export const postQuestion = (question: Question) => json<Trial[]>(call('playgrou
 export async function* getUpdates(): AsyncIterable<Update> {
   const reader = (await call('updates')).body?.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = '';
-  for (let chunk; (chunk = (await reader?.read())?.value) !== undefined;) {
+  for (let chunk; (chunk = (await reader?.read().catch(unreachable))?.value) !== undefined;) {
     const lines = (unfinished + chunk).split('\n');
     unfinished = lines.pop() ?? '';
     for (const line of lines) yield JSON.parse(line) as Update;

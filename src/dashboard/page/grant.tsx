@@ -26,7 +26,7 @@ export function Grant({ lines }: { lines: Line[] }) {
     <section>
       <h3>
         Scope{' '}
-        <span>{lines.length > 0 ? `holds ${kept} of ${lines.length} requested` : 'nothing requested'}</span>
+        <span>{lines.length > 0 ? `${kept} of the ${lines.length} requested` : 'nothing requested'}</span>
       </h3>
       <dl class="grant">
         {[...kinds].flatMap((kind) => {

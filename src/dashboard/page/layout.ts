@@ -1,7 +1,7 @@
 import type { Branch } from '../../analysis/lineage.ts';
 
 /** In pixels. */
-export const GRID = { width: 216, height: 48, column: 256, row: 58, margin: 24 };
+export const GRID = { width: 210, height: 48, column: 246, row: 58, margin: 24 };
 
 /** A branch with more children than this shows the most pressing ones, and a node for the rest. */
 const UNFOLDED_CHILDREN = 12;

@@ -21,6 +21,7 @@ spec:
 
 export function PlaygroundView({ namespace }: { namespace: string }) {
   const [outcome, setOutcome] = useState<Trial[] | string>();
+  const [request] = useState(example(namespace));
   const [asking, setAsking] = useState(false);
 
   async function ask(form: FormData): Promise<void> {
@@ -61,7 +62,7 @@ export function PlaygroundView({ namespace }: { namespace: string }) {
         </label>
         <label class="wide">
           Request
-          <textarea name="request" rows={15} required defaultValue={example(namespace)} />
+          <textarea name="request" rows={15} required defaultValue={request} />
         </label>
         <label class="wide">
           Draft policies

@@ -50,7 +50,7 @@ export function RequestCard({ uid, version }: { uid: string; version?: string })
         ]}
       />
       <Grant lines={detail.lines} />
-      <Quotation heading="Task" by="requester" text={detail.prompt} />
+      <Quotation heading="Task" by="requester" text={detail.task} />
       <Quotation heading="Result" by="agent" text={detail.result} />
       {detail.rules.length > 0 && (
         <Approval detail={detail} open={detail.awaitsApproval && version !== undefined} />
