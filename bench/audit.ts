@@ -18,16 +18,28 @@ const list = (items: object[]) => ({ apiVersion: 'v1', kind: 'List', items });
 
 async function agent(index: number) {
   const name = `agent-${index}`;
-  const spec = specOf({ delegation: { requestedCapabilities: ['web.search'], requestedCredentials: [name] } });
+  const spec = specOf({
+    delegation: { requestedCapabilities: ['web.search'], requestedCredentials: [name] },
+  });
   const { request, manifest } = await start(name, spec);
-  const started = startRecord({ name, namespace: 'team1', uid: request.metadata.uid }, { admitted: manifest.scope, secrets: [name] });
-  return { request, log: [decision(name, spec), started].map((each) => logLine(new Date(NOW).toISOString(), each)) };
+  const started = startRecord(
+    { name, namespace: 'team1', uid: request.metadata.uid },
+    { admitted: manifest.scope, secrets: [name] },
+  );
+  return {
+    request,
+    log: [decision(name, spec), started].map((each) => logLine(new Date(NOW).toISOString(), each)),
+  };
 }
 
 /** Processor time, by the shell's account, since the time on the clock depends on what else the machine does. */
 function seconds(args: string): number {
   const script = `TIMEFORMAT='%U %S'; time "$0" "$1" audit ${args} >/dev/null`;
-  const { status, stderr } = spawnSync('bash', ['-c', script, process.execPath, join(ROOT, 'dist/bin/remit.js')], { cwd, encoding: 'utf8' });
+  const { status, stderr } = spawnSync(
+    'bash',
+    ['-c', script, process.execPath, join(ROOT, 'dist/bin/remit.js')],
+    { cwd, encoding: 'utf8' },
+  );
   if (status !== 0) throw new Error(stderr);
   const [user = NaN, system = NaN] = stderr.trim().split(/\s/).slice(-2).map(Number);
   return Number((user + system).toFixed(1));

@@ -18,8 +18,8 @@ export interface Document {
 /** Room for an export of tens of thousands of requests. */
 const MAX_FILE_BYTES = 256 * 2 ** 20;
 
-/** JSON of this size is an export, which the YAML parser would take a hundred times longer to read. */
-const LARGE_JSON = 2 ** 20;
+/** A file of this size is an export. As one YAML tree it would take fifty times its size in memory. */
+const LARGE_FILE = 2 ** 20;
 
 /** Reads files, folders with all below them, and `-` for standard input. */
 export async function readDocuments(paths: readonly string[]): Promise<Document[]> {
@@ -117,9 +117,30 @@ export function parseDocuments(source: string, file: string): Document[] {
     return (items ?? []).flatMap((item, position) => documentsIn(item, index, [...path, 'items', position]));
   }
 
-  const values =
-    text.length > LARGE_JSON && /^\s*\{/.test(text) ? [parseJson(text, file)] : parseYaml(text).map(valueOf);
+  const exported =
+    text.length > LARGE_FILE && (/^\s*\{/.test(text) ? parseJson(text, file) : parseList(text));
+  const values = exported ? [exported] : parseYaml(text).map(valueOf);
   return values.flatMap((value, index) => documentsIn(value, index, []));
+}
+
+/** A List as kubectl lays it out, an item at a time. Undefined for anything else, or any fault, which a whole reading then places. */
+function parseList(text: string): unknown {
+  const [head = '', rest, ...others] = text.split(/(?<=^items:)\r?\n(?=- )/m);
+  const end = rest?.search(/\n(?!- |\s)|$/);
+  if (rest === undefined || others.length > 0) return undefined;
+
+  function only(part: string): unknown {
+    const [tree, ...more] = parseYaml(part);
+    if (!tree || more.length + tree.errors.length + tree.warnings.length > 0)
+      throw new Error('not one document');
+    return tree.toJS({ maxAliasCount: 0 });
+  }
+  try {
+    const list = only(head + rest.slice(end)) as object;
+    return { ...list, items: `${rest.slice(0, end)}\n`.split(/(?<=\n)(?=- )/).flatMap(only) };
+  } catch {
+    return undefined;
+  }
 }
 
 function parseJson(text: string, file: string): unknown {

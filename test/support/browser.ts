@@ -16,6 +16,12 @@ export function launchBrowser(): Promise<Browser> {
   if (!CHROMIUM) throw new Error('Install Chromium, or name it in the variable CHROMIUM.');
   return chromium.launch({
     executablePath: CHROMIUM,
-    args: ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update', '--disable-sync'],
+    args: [
+      '--disable-gpu',
+      '--disable-quic',
+      '--disable-background-networking',
+      '--disable-component-update',
+      '--disable-sync',
+    ],
   });
 }

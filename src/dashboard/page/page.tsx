@@ -45,7 +45,9 @@ function Page() {
       </main>
       <main hidden={tab !== 'Approvals'}>{tab === 'Approvals' && <ApprovalsView pending={pending} />}</main>
       <main hidden={tab !== 'Playground'}>
-        {setting && <PlaygroundView namespace={[...requests.values()][0]?.namespace ?? setting.defaultNamespace} />}
+        {setting && (
+          <PlaygroundView namespace={[...requests.values()][0]?.namespace ?? setting.defaultNamespace} />
+        )}
       </main>
     </>
   );

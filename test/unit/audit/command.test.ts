@@ -2,6 +2,7 @@ import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { PUBLIC_KEYS } from '../../../src/api/names.ts';
+import { parseDocuments } from '../../../src/cli/documents.ts';
 import { csv, table } from '../../../src/cli/table.ts';
 import { impersonated } from '../../../src/resolve/caller.ts';
 import { generateKeys } from '../../../src/signing/keys.ts';
@@ -74,6 +75,20 @@ describe('on an export', () => {
     expect(stdout.split('\r\n')[2]).toMatch(
       /^team1,reader,.*,capabilities db.read,,WouldLose: capabilities db.read/,
     );
+  });
+
+  test('reads a large List an item at a time, to the same effect', () => {
+    const item = (index: number) => ({
+      kind: 'ConfigMap',
+      data: { index, text: `${'x'.repeat(30_000)}\n- y\nitems:\n- z\n\n` },
+    });
+    const items = Array.from({ length: 40 }, (_, index) => item(index));
+    const text = stringify({ apiVersion: 'v1', items, kind: 'List' }, { indentSeq: false });
+    const read = (yaml: string) => parseDocuments(yaml, 'export.yaml').map(({ value }) => value);
+    expect(read(text)).toEqual(items);
+    expect(read(text.replaceAll('\n', '\r\n'))).toEqual(items);
+    expect(read(`${text}---\nkind: Namespace\n`)).toEqual([...items, { kind: 'Namespace' }]);
+    expect(() => read(text.replace('index: 1\n', 'index: @\n'))).toThrow('export.yaml:14:12');
   });
 
   test('never quotes a key file, which may hold a private key', async () => {
