@@ -51,7 +51,9 @@ const files = [1, 1000].map((cases) => {
 const rounds = Array.from({ length: ROUNDS }, () => files.map(milliseconds));
 rmSync(folder, { recursive: true });
 
-const [one = NaN, thousand = NaN] = files.map((_, index) => median(rounds.map((round) => round[index] ?? NaN)));
+const [one = NaN, thousand = NaN] = files.map((_, index) =>
+  median(rounds.map((round) => round[index] ?? NaN)),
+);
 console.log(`1 case: ${one.toFixed(0)} ms; 1,000 cases: ${thousand.toFixed(0)} ms`);
 console.log(`ratio: ${(thousand / one).toFixed(1)} (target: at most ${TARGET})`);
 if (thousand / one > TARGET) process.exitCode = 1;

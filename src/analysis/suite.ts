@@ -231,10 +231,12 @@ export function parseSuite(document: unknown, defaultNamespace: string): Parsed<
     return { problems: [{ path: ['spec', 'cases'], message: `must have from 1 to ${MAX_CASES} cases` }] };
 
   const { policies = [], never = [], defaults = {} } = value.spec;
+  // Compiling a schema pays only for many cases.
+  const schema = written.length > 100 ? z.compile(Case) : Case;
   const problems: Problem[] = [];
   const cases = written.flatMap((entry, index): TestCase[] => {
     const path = ['spec', 'cases', index];
-    const parsed = parse(Case, entry, path);
+    const parsed = parse(schema, entry, path);
     problems.push(...(parsed.problems ?? []));
     if (!parsed.value) return [];
     const { name, expect, ...setting } = parsed.value;

@@ -15,7 +15,12 @@ function* cuts(value: unknown): Generator {
 }
 
 /** Cuts fields and elements for as long as the value still fails. Nothing can be taken from the result. */
-export function shrink<T>(value: T, fails: (smaller: unknown) => smaller is T): T {
-  for (const smaller of cuts(value)) if (fails(smaller)) return shrink(smaller, fails);
-  return value;
+export function shrink<T>(value: T, fails: (smaller: unknown) => smaller is T, from = 0): T {
+  let index = 0;
+  for (const smaller of cuts(value)) {
+    // The cuts before one that worked have just been tried, so they wait for the next round.
+    if (index >= from && fails(smaller)) return shrink(smaller, fails, index);
+    index++;
+  }
+  return from > 0 ? shrink(value, fails) : value;
 }
