@@ -37,7 +37,7 @@ interface Edit {
 
 type Objected = Dropped & Wish;
 
-const MAX_CHANGES = 12;
+const MAX_CHANGES = 32;
 
 /**
  * Meets one objection at a time, each with an edit for this item and, where a rule can say so, this requester alone.
@@ -53,7 +53,11 @@ export function remedyFor(wish: Wish, situation: Situation, given: Policies): Re
     if (reasoning.admitted[wish.kind].includes(wish.item))
       return changes.length > 0 ? { changes } : blocked('policy allows it now; submit a new request');
 
-    const objected = reasoning.withheld.find((each) => standsInTheWay(each, wish));
+    // From the last, since a grant of write access brings read access with it.
+    const objected = reasoning.withheld.findLast(
+      (each) =>
+        standsInTheWay(each, wish) && reasoning.judges.some((judge) => judge.objection(each.kind, each.item)),
+    );
     if (!objected) break;
     const edit = editFor(objected, situation, reasoning);
     if (typeof edit === 'string') return blocked(edit);
@@ -79,7 +83,7 @@ export function remedyFor(wish: Wish, situation: Situation, given: Policies): Re
 /** Access needs its workspace, and write access needs read access. */
 const standsInTheWay = ({ kind, item }: Objected, wish: Wish) =>
   (kind === wish.kind && item === wish.item) ||
-  (wish.kind === 'workspaceAccess' && (kind === 'workspace' || kind === 'workspaceAccess'));
+  (wish.kind === 'workspaceAccess' && (kind === 'workspace' || (kind === wish.kind && item === 'readOnly')));
 
 function withEdit({ policy, path, value }: Edit): Policy {
   const { kind } = policy.tier === 'platform' ? platformPolicies : namespacePolicies;

@@ -140,7 +140,7 @@ test('a suggested change admits its item, and for nobody else', () => {
         }
       },
     ),
-    { seed: 1, numRuns: 15 },
+    { seed: 1, numRuns: 15, endOnFailure: true },
   );
   expect(tried).toBeGreaterThan(50);
 });
