@@ -35,13 +35,16 @@ export const HELM = {
 /** The programs could be neither found nor installed. The message says how to get them. */
 export class MissingPrograms extends Error {}
 
+export const cacheFolder = (name: string): string =>
+  join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'remit', name);
+
 /** Looks in `KUBEBUILDER_ASSETS`, on `PATH` and in the cache, and installs what is missing if micromamba is there. */
 export async function findPrograms<Name extends string>(
   { folder, packages, programs, cacheOnly }: Toolset<Name>,
   onInstall?: (message: string) => void,
   signal?: AbortSignal,
 ): Promise<Record<Name, string>> {
-  const prefix = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'remit', folder);
+  const prefix = cacheFolder(folder);
   const path = (process.env.PATH ?? '').split(delimiter);
   const folders = [
     ...(cacheOnly ? [] : [process.env.KUBEBUILDER_ASSETS ?? '', ...path]),
