@@ -22,7 +22,7 @@ interface Pepr {
 }
 
 interface Actions {
-  Mutate: (action: (review: Review & { SetAnnotation: (key: string, value: string) => void }) => Promise<void>) => Actions;
+  Mutate: (action: (review: Review & { SetAnnotation: (key: string, value: string) => void }) => void) => Actions;
   Validate: (action: (review: Review & { Approve: () => object; Deny: (why: string) => object }) => object) => Actions;
 }
 
@@ -35,7 +35,7 @@ Object.assign(process.env, {
   KUBECONFIG: kubeconfig,
 });
 const { Capability, PeprModule } = createRequire(import.meta.url)('pepr') as Pepr;
-const signer = await signerOf(await generateKeys());
+const signer = signerOf(await generateKeys());
 
 type Tier = Record<string, (item: string) => boolean>;
 
@@ -107,12 +107,12 @@ const capability = new Capability({ name: 'remit', description: 'Narrows and sta
 capability
   .When(Object, { group: GROUP, version: VERSION, kind: requests.kind })
   .IsCreated()
-  .Mutate(async (review) => {
+  .Mutate((review) => {
     review.Raw.spec.requester = { type: 'user', subject: review.Request.userInfo.username };
     review.Raw.metadata.finalizers = [FINALIZER];
     const { annotations, claims } = decide(review);
     for (const [name, value] of Object.entries(annotations)) review.SetAnnotation(name, value);
-    review.SetAnnotation(STAMPED.stamp, await signer.sign('remit-stamp+jwt', { iat: Date.now() / 1000, claims }));
+    review.SetAnnotation(STAMPED.stamp, signer.sign('remit-stamp+jwt', { iat: Date.now() / 1000, claims }));
   })
   .Validate((review) => {
     const { annotations, claims } = decide(review);

@@ -67,7 +67,7 @@ export async function recordVerdict(
   const { namespace, name, uid } = metadata;
   const reason = request.object.metadata.annotations?.[ANNOTATION.verdictReason];
   const facts = { uid, decision: admitted.decisionDigest, verdict, approver: username };
-  const record = await signApproval(admission.keys.current, {
+  const record = signApproval(admission.keys.current, {
     v: 1,
     iat: Math.floor(Date.now() / 1000),
     ...facts,

@@ -12,7 +12,8 @@ const blank = (words?: string[]) => words?.map(() => BLANK);
 /** Without the free text, where a secret could have been typed. */
 function redacted(situation: Situation): Situation {
   const { metadata, spec } = situation;
-  const { task, agent } = spec;
+  const { task, agent, ...rest } = spec;
+  const { source, command, args, execCommand, envVars, ...plain } = agent ?? {};
   return {
     ...situation,
     metadata: {
@@ -20,25 +21,25 @@ function redacted(situation: Situation): Situation {
       annotations: Object.fromEntries(Object.keys(metadata.annotations).map((key) => [key, BLANK])),
     },
     spec: {
-      ...spec,
       task: task && {
         prompt: BLANK,
         context: task.context && {
-          ...task.context,
+          configMapRefs: task.context.configMapRefs,
           inline: task.context.inline && {},
           packageRefs: task.context.packageRefs?.map(() => BLANK),
         },
       },
       agent: agent && {
-        ...agent,
-        source: agent.source && {},
-        command: blank(agent.command),
-        args: blank(agent.args),
-        execCommand: blank(agent.execCommand),
-        envVars: agent.envVars?.map((variable) =>
+        source: source && {},
+        command: blank(command),
+        args: blank(args),
+        execCommand: blank(execCommand),
+        envVars: envVars?.map((variable) =>
           variable.value === undefined ? variable : { name: variable.name, value: BLANK },
         ),
+        ...plain,
       },
+      ...rest,
     },
   };
 }

@@ -64,7 +64,7 @@ export async function stampCreate(admission: Admission, request: AdmissionReques
     earlier && 'iat' in earlier && (await stillStands(admission, submission, earlier, claims));
   imprint.annotations[STAMPED.stamp] = unchanged
     ? object.metadata.annotations?.[STAMPED.stamp]
-    : await signStamp(admission.keys.current, claims);
+    : signStamp(admission.keys.current, claims);
   if (!unchanged) record();
 
   return {

@@ -1,5 +1,8 @@
 import { hash } from 'node:crypto';
-import canonicalize from 'canonicalize';
+import { configure } from 'safe-stable-stringify';
+
+/** Sorts keys, and throws on what JSON cannot carry. It is several times faster than the RFC's own package. */
+const canonicalize = configure({ strict: true });
 
 export const sha256 = (text: string): string => hash('sha256', text);
 

@@ -1,3 +1,5 @@
+import { remember } from './remember.ts';
+
 const QUANTITY = /^([+-]?)(\d{0,30})(?:\.(\d{0,30}))?(?:([KMGTPE])i|([numkMGTPE])|[eE]([+-]?\d{1,2}))?$/;
 const DECIMAL_EXPONENT: Record<string, number> = {
   n: -9,
@@ -12,7 +14,7 @@ const DECIMAL_EXPONENT: Record<string, number> = {
 };
 
 /** A Kubernetes quantity in billionths, rounded away from zero as Kubernetes does; undefined if it is none. */
-export function parseQuantity(text: string): bigint | undefined {
+export const parseQuantity = remember((text): bigint | undefined => {
   const match = QUANTITY.exec(text);
   if (!match) return undefined;
   const [, sign, whole = '', fraction = '', binary, decimal = '', exponent = '0'] = match;
@@ -23,7 +25,7 @@ export function parseQuantity(text: string): bigint | undefined {
   const scale = 10n ** BigInt(Math.abs(power));
   const magnitude = power >= 0 ? digits * scale : (digits + scale - 1n) / scale;
   return sign === '-' ? -magnitude : magnitude;
-}
+});
 
 /** Orders two valid quantities, or plain numbers. */
 export function compareQuantities(a: string | number, b: string | number): number {

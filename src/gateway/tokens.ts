@@ -92,7 +92,7 @@ export function serveTokens(app: FastifyInstance, needs: Needs): void {
     const scope = wanted.join(' ');
     const iat = Math.floor(Date.now() / 1000);
     const act = actorsOf(agent);
-    const token = await signer.current.sign('at+jwt', {
+    const token = signer.current.sign('at+jwt', {
       iss: issuer,
       aud: value.audience ?? DEFAULT_AUDIENCE,
       sub: identityRef(agent.lineage.root),

@@ -17,7 +17,7 @@ export function firedApprovals(applicable: readonly Evaluation[], admitted: Item
     evaluation.approvals
       .filter(
         (rule) =>
-          ALL_KINDS.flatMap((kind) => admitted[kind].filter((item) => evaluation.covers(rule, kind, item)))
+          ALL_KINDS.filter((kind) => rule.matchers[kind]).flatMap((kind) => admitted[kind].filter((item) => evaluation.covers(rule, kind, item)))
             .length > 0,
       )
       .map(({ name, source }) => requirement(`${evaluation.policy.id}/approvals/${name}`, source)),

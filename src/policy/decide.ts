@@ -97,8 +97,8 @@ export function decide(situation: Situation, policies: Policies, { ceiling }: De
     situation.metadata.namespace,
     budget,
   );
-  const applicable = [...tiers.applicable.values()].flat();
   const platform = tiers.applicable.get('platform') ?? [];
+  const applicable = platform.concat(tiers.applicable.get('namespace') ?? []);
   const parent = parenthood(situation, tiers.applicable);
 
   const wishes = wishesOf(spec, { sharesAccount: situation.sharesAccount, workspace: parent?.workspace });
@@ -148,22 +148,22 @@ export function decide(situation: Situation, policies: Policies, { ceiling }: De
     policies: Object.fromEntries(applicable.map(({ policy }) => [policy.id, policy.digest])),
     steps: POLICY_STEPS - budget.remaining,
     reasoning: {
-      ...intersection,
       wishes,
       judges,
       applicable,
       network,
       sound: faults.length + tiers.refusals.length === 0,
       failing: tiers.evaluated.filter((each) => each.faults.size > 0).map(({ policy }) => policy.tier),
+      ...intersection,
     },
   };
-  if (refusals.length > 0) return { ...outcome, allowed: false };
+  if (refusals.length > 0) return { allowed: false, ...outcome };
 
   const route = admitted.model
     .map((name) => modelRoute(platform, name))
     .find((found) => typeof found !== 'string');
-  const manifest = buildManifest(situation, spec, admitted, { ...amounts, network, modelRoute: route });
-  return { ...outcome, allowed: true, manifest, approvals, spawn: parent?.terms };
+  const manifest = buildManifest(situation, spec, admitted, { network, modelRoute: route, ...amounts });
+  return { allowed: true, manifest, approvals, spawn: parent?.terms, ...outcome };
 }
 
 /** What a decision granted, as the bound on deciding again. */

@@ -14,11 +14,11 @@ const PORT = { name: 'http', port: 8080, targetPort: 8000, protocol: 'TCP' } as 
  * specs and change their digests. Amounts are not yet capped by policy.
  */
 export function withDefaults(spec: RequestSpec) {
-  const { mode = 'standalone', agent = {}, delegation, materialization, execution, cleanup } = spec;
+  const { mode = 'standalone', agent = {}, delegation, materialization, execution, cleanup, ...rest } = spec;
   const { workloadType = 'deployment', servicePorts = [], resources } = agent;
   return {
-    ...spec,
     mode,
+    ...rest,
     agent: {
       deploymentMethod: 'image' as const,
       protocol: PROTOCOLS[workloadType][0],

@@ -16,7 +16,7 @@ export function intersect(wishes: readonly Wish[], judges: readonly Judge[]): In
   function verdict(wish: Wish): (Dropped & Wish) | undefined {
     for (const judge of judges) {
       const objection = judge.objection(wish.kind, wish.item);
-      if (objection) return { ...wish, by: judge.by, ...objection };
+      if (objection) return { by: judge.by, ...wish, ...objection };
     }
     // Access goes with its workspace, and write access with read access.
     const basis =

@@ -67,7 +67,7 @@ export function routeJudge(platform: readonly Evaluation[]): Judge {
 
 /** The other kinds need no ceiling: a request gets all of them or is refused, and its spec cannot change. */
 export function ceilingJudge({ scope, features }: Ceiling): Judge {
-  const admitted: Partial<Items> = { ...scopeItems(scope), features };
+  const admitted: Partial<Items> = { features, ...scopeItems(scope) };
   return {
     by: 'admission',
     objection: (kind, item) =>

@@ -144,7 +144,7 @@ export const parentEnded = (name: string): Refusal =>
 const identityOf = (
   { groups = [], extra = {} }: UserInfo,
   who: Omit<Identity, 'groups' | 'extra'>,
-): Identity => ({ ...who, groups, extra });
+): Identity => ({ groups, extra, ...who });
 
 /** Whatever their `match` says, since `match` may itself ask what kind of requester this is. */
 const isWorkflow = (view: ClusterView, { namespace, name }: { namespace: string; name: string }) =>

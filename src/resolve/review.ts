@@ -59,11 +59,11 @@ export function review(
 
   const who = identify(view, user, submission.metadata.namespace, written.parent, systemNamespace);
   if ('reason' in who) return refused([who]);
-  const { parent: claim, ...rest } = written;
-  const spec = { ...rest, requester: who.requester, ...(who.parent && { parent: who.parent }) };
+  const { parent: claim, requester: claimed = {}, ...rest } = written;
+  const spec = { requester: who.requester, ...rest, ...(who.parent && { parent: who.parent }) };
 
   const result = reviewAs(who.lineage, submission.metadata, spec, view, now, ceiling);
-  const { type = who.requester.type, subject = who.requester.subject } = written.requester ?? {};
+  const { type = who.requester.type, subject = who.requester.subject } = claimed;
   if (type !== who.requester.type || subject !== who.requester.subject) {
     result.warnings.push(
       `spec.requester was replaced: the caller is the ${who.requester.type} ${who.requester.subject}`,
@@ -89,7 +89,7 @@ export function reviewAs(
   const subject = { metadata, spec, lineage, ...launchable };
   const situation = situate(view, subject, now);
   if ('reason' in situation) return refused([situation]);
-  return { ...decide(situation, view.policies(metadata.namespace), { ceiling }), subject, situation };
+  return { subject, situation, ...decide(situation, view.policies(metadata.namespace), { ceiling }) };
 }
 
 /** The whole answer to a create: the decision, the parent's quotas, and what the policies in audit mode would change. */
@@ -102,7 +102,7 @@ export function reviewCreate(
   const { namespace } = submission.metadata;
   const result = review(submission, user, context);
   const trials = result.situation && auditFindings(result.situation, view.policies(namespace), result);
-  const audited = { ...result, audit: trials?.audit ?? [], steps: result.steps + (trials?.steps ?? 0) };
+  const audited = { audit: trials?.audit ?? [], ...result, steps: result.steps + (trials?.steps ?? 0) };
   if (!result.allowed || !result.spawn || !result.manifest.parent) return audited;
 
   const { name, session } = result.manifest.parent;

@@ -1,6 +1,6 @@
 import ipaddr from 'ipaddr.js';
+import { remember } from '../api/remember.ts';
 import type { Matcher, Sense } from './pattern.ts';
-import { remember } from './remember.ts';
 
 const DEFAULT_PORT = 443;
 

@@ -1,5 +1,5 @@
+import { remember } from '../api/remember.ts';
 import { glob, type Matcher, type Sense } from './pattern.ts';
-import { remember } from './remember.ts';
 
 /** The parts of an image reference, or of a pattern for one. A missing tag or digest is empty. */
 export interface Image {

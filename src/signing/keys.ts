@@ -1,11 +1,10 @@
+import { createPrivateKey, sign } from 'node:crypto';
 import {
   calculateJwkThumbprint,
   createLocalJWKSet,
   exportJWK,
   generateKeyPair,
-  importJWK,
   jwtVerify,
-  CompactSign,
 } from 'jose';
 import { z } from 'zod';
 import { fieldName, parse } from '../api/parse.ts';
@@ -38,7 +37,7 @@ export interface Verifier {
 
 export interface Signer extends Verifier {
   publicKeys: KeySet;
-  sign(type: SignedType, claims: object): Promise<string>;
+  sign(type: SignedType, claims: object): string;
 }
 
 export async function generateKeys(): Promise<KeySet> {
@@ -75,16 +74,20 @@ export function verifierOf(keys: KeySet): Verifier {
   };
 }
 
-export async function signerOf(keys: KeySet): Promise<Signer> {
+const base64url = (json: object) => Buffer.from(JSON.stringify(json)).toString('base64url');
+
+/** Signs with Node itself: jose goes through WebCrypto, which costs four times as much. */
+export function signerOf(keys: KeySet): Signer {
   const [first] = keys.keys;
   if (!first?.d) throw new Error('the first key has no private part, so it cannot sign');
-  const key = await importJWK(first);
+  const key = createPrivateKey({ key: first, format: 'jwk' });
   return {
     ...verifierOf(keys),
     publicKeys: publicKeys(keys),
-    sign: (typ, claims) =>
-      new CompactSign(Buffer.from(JSON.stringify(claims)))
-        .setProtectedHeader({ alg: ALGORITHM, typ, kid: first.kid })
-        .sign(key),
+    sign(typ, claims) {
+      const signed = `${base64url({ alg: ALGORITHM, typ, kid: first.kid })}.${base64url(claims)}`;
+      const signature = sign('sha256', Buffer.from(signed), { key, dsaEncoding: 'ieee-p1363' });
+      return `${signed}.${signature.toString('base64url')}`;
+    },
   };
 }

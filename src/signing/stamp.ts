@@ -1,4 +1,4 @@
-import { decodeJwt, errors } from 'jose';
+import { errors } from 'jose';
 import { z } from 'zod';
 import type { Ceiling, Lineage } from '../api/decision.ts';
 import { sha256 } from '../api/digest.ts';
@@ -94,7 +94,13 @@ const COVERED = Object.values(STAMPED).filter((key) => key !== STAMPED.stamp);
 export const annotationsDigest = (annotations: Record<string, string | undefined>): string =>
   `sha256:${sha256(JSON.stringify(COVERED.map((key) => annotations[key])))}`;
 
-export const signStamp = (signer: Signer, claims: StampClaims): Promise<string> => signer.sign(TYPE, claims);
+export const signStamp = (signer: Signer, claims: StampClaims): string => signer.sign(TYPE, claims);
+
+/** In place of jose's `decodeJwt`, which decodes a byte at a time. */
+function payloadOf(jws: string): unknown {
+  const parts = jws.split('.', 4);
+  return parts.length === 3 && JSON.parse(Buffer.from(parts[1] ?? '', 'base64url').toString());
+}
 
 /** The stamp of this object, if it is well formed and names it. The signature is not checked. */
 export function readStamp({ name, namespace, annotations = {} }: Metadata): Stamp {
@@ -103,7 +109,7 @@ export function readStamp({ name, namespace, annotations = {} }: Metadata): Stam
   let stamp;
   try {
     stamp = Stamped.parse({
-      claims: decodeJwt(jws),
+      claims: payloadOf(jws),
       scope: JSON.parse(annotations[STAMPED.scope] ?? '') as unknown,
     });
   } catch {
@@ -114,7 +120,7 @@ export function readStamp({ name, namespace, annotations = {} }: Metadata): Stam
     throw new InvalidStamp('the admission stamp is for another request');
   if (claims.annotations !== annotationsDigest(annotations))
     throw new InvalidStamp('the stamped annotations have been altered');
-  return { claims, ceiling: { ...claims.bounds, scope } };
+  return { claims, ceiling: { scope, ...claims.bounds } };
 }
 
 export async function checkSignature(verifier: Verifier, { annotations }: Metadata): Promise<void> {

@@ -43,7 +43,7 @@ export const startRecord = (
 
 /** A `world` whose requests are stamped, and whose decisions are logged, by the webhook's own code. */
 export async function stampingWorld(...objects: KubeObject[]) {
-  const signer = await signerOf(await generateKeys());
+  const signer = signerOf(await generateKeys());
   const place = world(...objects);
   const alice = impersonated('alice');
   const reviewOf = (userInfo: UserInfo) => ({ userInfo }) as AdmissionRequest;
@@ -53,7 +53,7 @@ export async function stampingWorld(...objects: KubeObject[]) {
     if (!review.allowed) throw new Error(JSON.stringify(review.refusals));
     const started = place.start(spec, user, name);
     const imprint = imprintOf(review);
-    const stamp = await signStamp(signer, claimsOf(review, imprint, reviewOf(user), NOW / 1000));
+    const stamp = signStamp(signer, claimsOf(review, imprint, reviewOf(user), NOW / 1000));
     const annotations = { ...imprint.annotations, [STAMPED.stamp]: stamp } as Record<string, string>;
     const request = asJson({ ...started.request, metadata: { ...started.request.metadata, annotations } });
     return { ...started, request };

@@ -189,7 +189,7 @@ test('an agent that runs without its signed approvals is a finding, and a copied
   );
   const approvedFor = async (uid: string) => {
     const facts = { v: 1, iat: NOW / 1000, verdict: 'approve', approver: 'bob' } as const;
-    const record = await signApproval(signer, {
+    const record = signApproval(signer, {
       ...facts,
       groups: [],
       uid,
