@@ -14,7 +14,12 @@ export const measure: Measure = async function* (stage) {
     pepr: await startPepr(stage, cluster),
     floor: await startFloor(stage, cluster),
   };
-  const round = (server: Webhook) => () => createAll(server, range(1000).map(() => sample('team')), 50);
+  const round = (server: Webhook) => () =>
+    createAll(
+      server,
+      range(1000).map(() => sample('team')),
+      50,
+    );
   const { remit, pepr, floor } = await interleave(
     { rounds: 15, warmUp: 10 },
     { remit: round(servers.remit), pepr: round(servers.pepr), floor: round(servers.floor) },

@@ -25,7 +25,8 @@ export async function openConnection(url: string, ca: string): Promise<Connectio
   const socket = connect({ host: hostname, port: Number(port), ca }).setNoDelay();
   await once(socket, 'secureConnect');
 
-  let waiting: { since: number; resolve: (answer: Answer) => void; reject: (error: Error) => void } | undefined;
+  let waiting:
+    { since: number; resolve: (answer: Answer) => void; reject: (error: Error) => void } | undefined;
   let received: Buffer | undefined;
   socket.on('error', (error: Error) => waiting?.reject(error));
   socket.on('close', () => waiting?.reject(new Error(`${url} closed the connection.`)));

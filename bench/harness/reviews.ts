@@ -21,16 +21,30 @@ export interface Webhook {
 }
 
 const fieldsOf = (value: unknown): object =>
-  isRecord(value) ? Object.fromEntries(Object.keys(value).map((key) => [`f:${key}`, fieldsOf(value[key])])) : {};
+  isRecord(value)
+    ? Object.fromEntries(Object.keys(value).map((key) => [`f:${key}`, fieldsOf(value[key])]))
+    : {};
 
 /** With all that the API server sends, `managedFields` included. */
-export function reviewOf(webhook: 'mutate' | 'validate', { suffix = '' }: Webhook, user: string, object: KubeObject): Buffer {
+export function reviewOf(
+  webhook: 'mutate' | 'validate',
+  { suffix = '' }: Webhook,
+  user: string,
+  object: KubeObject,
+): Buffer {
   const kind = { group: GROUP, version: VERSION, kind: object.kind };
   const resource = { group: GROUP, version: VERSION, resource: requests.plural };
   const { apiVersion, metadata, spec } = object;
   const time = new Date().toISOString();
   const managedFields = [
-    { manager: 'kubectl-create', operation: 'Update', apiVersion, time, fieldsType: 'FieldsV1', fieldsV1: fieldsOf({ spec }) },
+    {
+      manager: 'kubectl-create',
+      operation: 'Update',
+      apiVersion,
+      time,
+      fieldsType: 'FieldsV1',
+      fieldsV1: fieldsOf({ spec }),
+    },
   ];
   const stored = webhook === 'validate' && { uid: randomUUID(), generation: 1, creationTimestamp: time };
   return post(`/${webhook}${suffix}`, {
@@ -81,7 +95,10 @@ export function mutated(webhook: Webhook, sample: Sample, answer: Answer): KubeO
   const { patch } = allowed(answer);
   if (webhook.idle) return sample.object;
   const object = structuredClone(sample.object);
-  const operations = JSON.parse(Buffer.from(patch ?? '', 'base64').toString()) as { path: string; value: unknown }[];
+  const operations = JSON.parse(Buffer.from(patch ?? '', 'base64').toString()) as {
+    path: string;
+    value: unknown;
+  }[];
   for (const { path, value } of operations) {
     const steps = path.split('/').map((step) => step.replaceAll('~1', '/'));
     Object.assign(valueAt(object, steps.slice(1, -1)) as object, { [steps.at(-1) ?? '']: value });
@@ -103,5 +120,11 @@ export async function createAll(webhook: Webhook, samples: Sample[], connections
   const cpu = (cpuMicroseconds(webhook.pid) - before) / samples.length;
   for (const { close } of open) close();
   validations.forEach(allowed);
-  return { cpu, p99: quantile([...mutations, ...validations].map(({ ms }) => ms), 0.99) };
+  return {
+    cpu,
+    p99: quantile(
+      [...mutations, ...validations].map(({ ms }) => ms),
+      0.99,
+    ),
+  };
 }

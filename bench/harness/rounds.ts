@@ -23,9 +23,18 @@ export async function interleave<Name extends string, Figure extends string>(
   }
   const medians = (taken: Record<Figure, number>[]) =>
     Object.fromEntries(
-      (Object.keys(taken[0] ?? {}) as Figure[]).map((key) => [key, quantile(taken.map((each) => each[key]), 0.5)]),
+      (Object.keys(taken[0] ?? {}) as Figure[]).map((key) => [
+        key,
+        quantile(
+          taken.map((each) => each[key]),
+          0.5,
+        ),
+      ]),
     );
-  return Object.fromEntries(samples.map(({ name, taken }) => [name, medians(taken)])) as Record<Name, Record<Figure, number>>;
+  return Object.fromEntries(samples.map(({ name, taken }) => [name, medians(taken)])) as Record<
+    Name,
+    Record<Figure, number>
+  >;
 }
 
 export async function timed(work: () => Promise<unknown>): Promise<{ ms: number }> {
@@ -34,5 +43,8 @@ export async function timed(work: () => Promise<unknown>): Promise<{ ms: number 
   return { ms: performance.now() - start };
 }
 
-export const inParallel = <T, R>(concurrency: number, items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> =>
-  new PQueue({ concurrency }).addAll(items.map((item) => () => work(item)));
+export const inParallel = <T, R>(
+  concurrency: number,
+  items: readonly T[],
+  work: (item: T) => Promise<R>,
+): Promise<R[]> => new PQueue({ concurrency }).addAll(items.map((item) => () => work(item)));

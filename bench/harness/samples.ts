@@ -4,7 +4,13 @@ import { parseAllDocuments } from 'yaml';
 import { sortedSet } from '../../src/api/lists.ts';
 import type { Scope } from '../../src/api/manifest.ts';
 import type { RequestSpec } from '../../src/api/request.ts';
-import { API_VERSION, type KubeObject, namespacePolicies, platformPolicies, requests } from '../../src/api/resources.ts';
+import {
+  API_VERSION,
+  type KubeObject,
+  namespacePolicies,
+  platformPolicies,
+  requests,
+} from '../../src/api/resources.ts';
 import { ROOT } from '../../test/support/run.ts';
 
 /** A request, and what must be admitted of it. */
@@ -16,7 +22,9 @@ export interface Sample {
 
 function shipped(file: string, kind: string): KubeObject {
   const documents = parseAllDocuments(readFileSync(join(ROOT, 'policies', file), 'utf8'));
-  const policy = documents.map((document) => document.toJS() as KubeObject).find((each) => each.kind === kind);
+  const policy = documents
+    .map((document) => document.toJS() as KubeObject)
+    .find((each) => each.kind === kind);
   if (!policy) throw new Error(`policies/${file} has no ${kind}.`);
   return policy;
 }
@@ -24,7 +32,10 @@ function shipped(file: string, kind: string): KubeObject {
 export const BASELINE = shipped('baseline.yaml', platformPolicies.kind);
 const TEAM = shipped('team1.yaml', namespacePolicies.kind);
 
-export const teamPolicy = (namespace: string): KubeObject => ({ ...TEAM, metadata: { name: 'team', namespace } });
+export const teamPolicy = (namespace: string): KubeObject => ({
+  ...TEAM,
+  metadata: { name: 'team', namespace },
+});
 
 /** Items that those two policies admit, and items that one or the other drops. */
 const POOLS = {
@@ -57,7 +68,11 @@ export function sample(namespace: string): Sample {
   const credentials = choose(POOLS.credentials);
   const egress = choose(POOLS.egress);
   const skills = choose(POOLS.skills);
-  const shared = { model: 'default-coding-model', workspace: `repo-${id % 97}`, workspaceAccess: 'readOnly' } as const;
+  const shared = {
+    model: 'default-coding-model',
+    workspace: `repo-${id % 97}`,
+    workspaceAccess: 'readOnly',
+  } as const;
   return {
     user: `user-${id % 50}`,
     object: {
@@ -72,7 +87,9 @@ export function sample(namespace: string): Sample {
         },
         agent: {
           workloadType: 'job',
-          image: { containerImage: `ghcr.io/example/${id % 2 ? 'reviewer' : 'security-reviewer'}:1.${id % 40}` },
+          image: {
+            containerImage: `ghcr.io/example/${id % 2 ? 'reviewer' : 'security-reviewer'}:1.${id % 40}`,
+          },
           modelRef: shared.model,
           skills: skills.asked,
           resources: { limits: { cpu: `${500 + 100 * (id % 10)}m`, memory: '1Gi' } },

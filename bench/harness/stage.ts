@@ -21,7 +21,10 @@ export class Stage {
   readonly #endings: (() => unknown)[] = [];
 
   /** A cluster with the baseline policy, and the team policy in each of the namespaces. */
-  async cluster(names: string[], { seed, ...options }: Parameters<typeof startCluster>[0] = {}): Promise<TestCluster> {
+  async cluster(
+    names: string[],
+    { seed, ...options }: Parameters<typeof startCluster>[0] = {},
+  ): Promise<TestCluster> {
     const cluster = await startCluster({
       servers: ['webhook'],
       ...options,

@@ -4,7 +4,10 @@ import { fastify } from 'fastify';
 
 const [port = '', cert = '', key = ''] = process.argv.slice(2);
 
-const app = fastify({ https: { cert: readFileSync(cert), key: readFileSync(key) }, keepAliveTimeout: 120_000 });
+const app = fastify({
+  https: { cert: readFileSync(cert), key: readFileSync(key) },
+  keepAliveTimeout: 120_000,
+});
 for (const path of ['/mutate', '/validate']) {
   app.post<{ Body: { request: { uid: string } } }>(path, ({ body }) => ({
     apiVersion: 'admission.k8s.io/v1',

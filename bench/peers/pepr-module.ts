@@ -18,12 +18,20 @@ interface Pepr {
   Capability: new (about: object) => {
     When: (model: object, kind: object) => { IsCreated: () => Actions };
   };
-  PeprModule: new (manifest: object, capabilities: object[], options: object) => { start: (at: object) => void };
+  PeprModule: new (
+    manifest: object,
+    capabilities: object[],
+    options: object,
+  ) => { start: (at: object) => void };
 }
 
 interface Actions {
-  Mutate: (action: (review: Review & { SetAnnotation: (key: string, value: string) => void }) => void) => Actions;
-  Validate: (action: (review: Review & { Approve: () => object; Deny: (why: string) => object }) => object) => Actions;
+  Mutate: (
+    action: (review: Review & { SetAnnotation: (key: string, value: string) => void }) => void,
+  ) => Actions;
+  Validate: (
+    action: (review: Review & { Approve: () => object; Deny: (why: string) => object }) => object,
+  ) => Actions;
 }
 
 const [port = '', cert, key, kubeconfig] = process.argv.slice(2);
@@ -42,12 +50,15 @@ type Tier = Record<string, (item: string) => boolean>;
 const like = (pattern: RegExp) => (item: string) => pattern.test(item);
 
 function tiersFor({ Raw: { spec }, Request: { userInfo } }: Review): Record<string, Tier> {
-  const reviewer = /^ghcr\.io\/example\/(security-)?reviewer[:@]/.test(spec.agent?.image?.containerImage ?? '');
+  const reviewer = /^ghcr\.io\/example\/(security-)?reviewer[:@]/.test(
+    spec.agent?.image?.containerImage ?? '',
+  );
   const maintainer = reviewer && userInfo.groups.includes('maintainers');
   return {
     platform: {
       capabilities: (item) => /^(github|web|text)\./.test(item) && !item.endsWith('.admin'),
-      credentials: (item) => /^github-(readonly|write)-token$/.test(item) || item.startsWith(`${userInfo.username}.`),
+      credentials: (item) =>
+        /^github-(readonly|write)-token$/.test(item) || item.startsWith(`${userInfo.username}.`),
       egress: like(/^(api\.github\.com|.+\.githubusercontent\.com|.+\.wikipedia\.org)$/),
       skills: () => true,
       model: like(/^default-coding-model$/),
@@ -55,8 +66,11 @@ function tiersFor({ Raw: { spec }, Request: { userInfo } }: Review): Record<stri
       workspaceAccess: () => true,
     },
     namespace: {
-      capabilities: (item) => /^(web\.search|text\.summarize|github\..*\.read)$/.test(item) || (maintainer && item === 'github.pr.write'),
-      credentials: (item) => (reviewer && item === 'github-readonly-token') || (maintainer && item === 'github-write-token'),
+      capabilities: (item) =>
+        /^(web\.search|text\.summarize|github\..*\.read)$/.test(item) ||
+        (maintainer && item === 'github.pr.write'),
+      credentials: (item) =>
+        (reviewer && item === 'github-readonly-token') || (maintainer && item === 'github-write-token'),
       egress: like(/^(api\.github\.com|.+\.wikipedia\.org)$/),
       skills: like(/^(security-review|summarizer)$/),
       model: like(/^default-coding-model$/),
@@ -69,8 +83,13 @@ function tiersFor({ Raw: { spec }, Request: { userInfo } }: Review): Record<stri
 function decide(review: Review) {
   const { agent, delegation, execution } = review.Raw.spec;
   const { cpu = '500m', memory = '1Gi' } = agent?.resources?.limits ?? {};
-  if (!/^ghcr\.io\/example\/.+[:@]/.test(agent?.image?.containerImage ?? '')) throw new Error('the image is not allowed');
-  if ((execution?.timeoutSeconds ?? 0) > 1800 || compareQuantities(cpu, '2') > 0 || compareQuantities(memory, '4Gi') > 0)
+  if (!/^ghcr\.io\/example\/.+[:@]/.test(agent?.image?.containerImage ?? ''))
+    throw new Error('the image is not allowed');
+  if (
+    (execution?.timeoutSeconds ?? 0) > 1800 ||
+    compareQuantities(cpu, '2') > 0 ||
+    compareQuantities(memory, '4Gi') > 0
+  )
     throw new Error('a limit is exceeded');
 
   const tiers = Object.entries(tiersFor(review));
@@ -99,11 +118,22 @@ function decide(review: Review) {
   };
   const { namespace, name } = review.Raw.metadata;
   const { userInfo, dryRun } = review.Request;
-  const claims = { caller: userInfo.username, namespace, name, dryRun, spec: digest(review.Raw.spec), scope: digest(scope) };
+  const claims = {
+    caller: userInfo.username,
+    namespace,
+    name,
+    dryRun,
+    spec: digest(review.Raw.spec),
+    scope: digest(scope),
+  };
   return { annotations, claims };
 }
 
-const capability = new Capability({ name: 'remit', description: 'Narrows and stamps requests.', namespaces: [] });
+const capability = new Capability({
+  name: 'remit',
+  description: 'Narrows and stamps requests.',
+  namespaces: [],
+});
 capability
   .When(Object, { group: GROUP, version: VERSION, kind: requests.kind })
   .IsCreated()
@@ -126,6 +156,9 @@ capability
     return valid ? review.Approve() : review.Deny('the stamp does not fit');
   });
 
-const manifest = { description: 'A benchmark.', pepr: { uuid: 'bench', onError: 'reject', alwaysIgnore: { namespaces: [] } } };
+const manifest = {
+  description: 'A benchmark.',
+  pepr: { uuid: 'bench', onError: 'reject', alwaysIgnore: { namespaces: [] } },
+};
 // Pepr hands the port to listen() as it is. Given a number, it would listen on every address.
 new PeprModule(manifest, [capability], { deferStart: true }).start({ host: '127.0.0.1', port: Number(port) });

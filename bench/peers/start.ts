@@ -27,7 +27,12 @@ async function startPeer(
   await build({ ...NODE_BUNDLE, entryPoints: [join(import.meta.dirname, `${name}.ts`)], outfile });
   const port = await freePort();
   const { cert, key } = files.webhookTls;
-  const webhook = () => ({ url: `https://${LOOPBACK}:${port}`, ca: pki.authority.cert, pid: pidOf({ dir }, { name }), ...traits });
+  const webhook = () => ({
+    url: `https://${LOOPBACK}:${port}`,
+    ca: pki.authority.cert,
+    pid: pidOf({ dir }, { name }),
+    ...traits,
+  });
   await stage.run({
     name,
     dir,
@@ -46,7 +51,13 @@ export const startFloor = (stage: Stage, cluster: TestCluster): Promise<Webhook>
 export async function startPepr(stage: Stage, cluster: TestCluster): Promise<Webhook> {
   const folder = cacheFolder(`pepr-${PEPR_VERSION}`);
   if (!existsSync(join(folder, 'node_modules/.package-lock.json'))) {
-    await run('npm', ['install', `--prefix=${folder}`, '--ignore-scripts', '--no-audit', `pepr@${PEPR_VERSION}`]);
+    await run('npm', [
+      'install',
+      `--prefix=${folder}`,
+      '--ignore-scripts',
+      '--no-audit',
+      `pepr@${PEPR_VERSION}`,
+    ]);
   }
   // It serves nothing until it has made its store.
   await cluster.admin.apply(namespaces, { metadata: { name: 'pepr-system' } });
@@ -57,7 +68,12 @@ export async function startPepr(stage: Stage, cluster: TestCluster): Promise<Web
       scope: 'Namespaced',
       names: { plural: 'peprstores', kind: 'PeprStore' },
       versions: [
-        { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } } },
+        {
+          name: 'v1',
+          served: true,
+          storage: true,
+          schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
+        },
       ],
     },
   });

@@ -10,7 +10,9 @@ export function setKeys(
   wanted: Record<string, unknown>,
 ): PatchOperation[] {
   const present = (current ?? {}) as Record<string, unknown>;
-  const changes = Object.entries(wanted).filter(([key, value]) => present[key] !== value && !isDeepStrictEqual(present[key], value));
+  const changes = Object.entries(wanted).filter(
+    ([key, value]) => present[key] !== value && !isDeepStrictEqual(present[key], value),
+  );
   if (changes.length === 0) return [];
   if (!current) return [{ op: 'add', path, value: Object.fromEntries(changes) }];
   return changes.map(([key, value]) => {

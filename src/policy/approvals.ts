@@ -17,8 +17,9 @@ export function firedApprovals(applicable: readonly Evaluation[], admitted: Item
     evaluation.approvals
       .filter(
         (rule) =>
-          ALL_KINDS.filter((kind) => rule.matchers[kind]).flatMap((kind) => admitted[kind].filter((item) => evaluation.covers(rule, kind, item)))
-            .length > 0,
+          ALL_KINDS.filter((kind) => rule.matchers[kind]).flatMap((kind) =>
+            admitted[kind].filter((item) => evaluation.covers(rule, kind, item)),
+          ).length > 0,
       )
       .map(({ name, source }) => requirement(`${evaluation.policy.id}/approvals/${name}`, source)),
   );

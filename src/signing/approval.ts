@@ -23,8 +23,7 @@ const Approval = z.object({
 
 export type Approval = z.infer<typeof Approval>;
 
-export const signApproval = (signer: Signer, approval: Approval): string =>
-  signer.sign(TYPE, approval);
+export const signApproval = (signer: Signer, approval: Approval): string => signer.sign(TYPE, approval);
 
 export const approvalRecords = ({ metadata }: KubeObject): string[] =>
   metadata.annotations?.[ANNOTATION.approvals]?.split(' ').filter(Boolean) ?? [];

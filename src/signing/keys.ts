@@ -1,11 +1,5 @@
 import { createPrivateKey, sign } from 'node:crypto';
-import {
-  calculateJwkThumbprint,
-  createLocalJWKSet,
-  exportJWK,
-  generateKeyPair,
-  jwtVerify,
-} from 'jose';
+import { calculateJwkThumbprint, createLocalJWKSet, exportJWK, generateKeyPair, jwtVerify } from 'jose';
 import { z } from 'zod';
 import { fieldName, parse } from '../api/parse.ts';
 
