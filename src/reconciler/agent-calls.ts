@@ -14,10 +14,10 @@ type OnTask = (id: string) => void;
 
 /** The three protocols behind one face. Only A2A has tasks that outlast a connection. */
 export interface AgentCalls {
-  probe(signal: AbortSignal): Promise<Trouble | undefined>;
-  send(task: TaskInput, signal: AbortSignal, onTask: OnTask): Promise<Outcome>;
-  resume?(id: string, signal: AbortSignal, onTask: OnTask): Promise<Outcome>;
-  cancel?(id: string, signal: AbortSignal): Promise<boolean>;
+  probe: (signal: AbortSignal) => Promise<Trouble | undefined>;
+  send: (task: TaskInput, signal: AbortSignal, onTask: OnTask) => Promise<Outcome>;
+  resume?: (id: string, signal: AbortSignal, onTask: OnTask) => Promise<Outcome>;
+  cancel?: (id: string, signal: AbortSignal) => Promise<boolean>;
 }
 
 /** Calls go to the pod's own address: a Service could be edited to lead elsewhere, and hides which pod has the task. */

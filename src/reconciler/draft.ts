@@ -26,6 +26,8 @@ export interface Draft {
   made: Map<Role, string | undefined>;
   /** Those that an earlier call may have made, without this process having heard so. */
   uncertain: Set<Role>;
+  /** Whether the audit log has its `start` record. */
+  logged?: boolean;
 }
 
 export const refTo = ({ object: { apiVersion, kind, metadata } }: Planned) => ({

@@ -74,8 +74,9 @@ export function ledgerKeeper(client: KubeClient, cache: RequestCache): LedgerKee
     },
 
     async tidy({ spec }) {
-      const doubtful = spec.active.filter((uid) => isFinal(cache.withUid(uid)?.phase ?? 'Failed'));
-      const stale = await over(spec.namespace, doubtful);
+      const ended = spec.active.filter((uid) => isFinal(cache.withUid(uid)?.phase));
+      const unknown = spec.active.filter((uid) => !cache.withUid(uid));
+      const stale = [...ended, ...(await over(spec.namespace, unknown))];
       const expiry = nextExpiry(spec);
       if (stale.length === 0 && !isEmpty(spec) && (expiry ?? Infinity) > Date.now()) return expiry;
       await update(spec, (ledger) => stale.reduce(without, ledger));

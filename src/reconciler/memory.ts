@@ -29,6 +29,10 @@ export class Memories {
     return memory;
   }
 
+  /** Whether a task is under way that no other process could take over. */
+  holdsTask = (): boolean =>
+    [...this.#byUid.values()].some(({ run }) => run?.purpose === 'task' && !run.taskId);
+
   /** Also stops whatever runs in the background for it. */
   forget(uid: string): void {
     const { run, log } = this.#byUid.get(uid) ?? {};

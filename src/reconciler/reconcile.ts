@@ -1,8 +1,9 @@
 import { digest } from '../api/digest.ts';
 import type { RequestSpec, StoredRequest } from '../api/request.ts';
-import { requests } from '../api/resources.ts';
+import { claims, requests } from '../api/resources.ts';
 import { isFinal, type RequestStatus } from '../api/status.ts';
 import { isApiError } from '../kube/client.ts';
+import { cleanUp } from './clean-up.ts';
 import { conclude, ended } from './ending.ts';
 import { newsBetween } from './events.ts';
 import { stopRun } from './run.ts';
@@ -20,6 +21,7 @@ import { observe } from './steps/observe.ts';
 import { prepare } from './steps/prepare.ts';
 import { awaitTurn } from './steps/queue.ts';
 import { revoke, stopRevoked } from './steps/revocation.ts';
+import { isTooLarge } from './stored-size.ts';
 import type { World } from './world.ts';
 
 function cancellation({ request }: Pick<Moment, 'request'>): Next {
@@ -133,6 +135,8 @@ export async function reconcile(key: string, world: World): Promise<number | und
   try {
     return await reconcileOnce(request, world);
   } catch (error) {
+    // Its owner can fill a request until no status fits. That must not put the agent beyond revocation and deadlines.
+    if (isTooLarge(error)) await cleanUp(request, world, ({ kind }) => kind === claims.kind);
     if (!isApiError(error, 404, 409)) throw error;
     const current = await world.client.get<StoredRequest>(requests, entry);
     if (current?.metadata.resourceVersion === request.metadata.resourceVersion) throw error;

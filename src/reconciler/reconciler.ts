@@ -1,9 +1,7 @@
 import { setMaxListeners } from 'node:events';
-import { Counter, Gauge, type Registry } from 'prom-client';
 import type { Ledger } from '../api/ledger.ts';
 import { componentName, LABEL } from '../api/names.ts';
 import { ledgers, networkPolicies, type Resource } from '../api/resources.ts';
-import { Phase } from '../api/status.ts';
 import { messageOf } from '../api/text.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { campaign } from '../kube/leader.ts';
@@ -16,8 +14,10 @@ import { type Caches, startCaches } from './caches.ts';
 import { announcer } from './events.ts';
 import { ledgerKeeper } from './ledger-keeper.ts';
 import { Memories } from './memory.ts';
+import { measure } from './metrics.ts';
 import { reportReady } from './ready-condition.ts';
 import { reconcile } from './reconcile.ts';
+import { wakeQueued } from './steps/queue.ts';
 import { removeStray, strayPolicies } from './strays.ts';
 import { viewsOf } from './views.ts';
 import { wakeups } from './wakeups.ts';
@@ -25,6 +25,8 @@ import { type WorkQueue, workQueue } from './work-queue.ts';
 import type { Configuration, World } from './world.ts';
 
 const SWEEP_MS = 10_000;
+/** How long a leader that is told to stop goes on for the sake of tasks that would be lost with it. */
+const LINGER_MS = 15_000;
 
 export interface Context extends Runtime {
   client: KubeClient;
@@ -34,34 +36,8 @@ export interface Context extends Runtime {
 
 interface Leader {
   /** Set while this process leads. */
-  queue?: WorkQueue;
+  term?: { queue: WorkQueue; memories: Memories };
   onError: (what: string, error: unknown) => void;
-}
-
-function measure(metrics: Registry, caches: Caches, leader: Leader): void {
-  const gauge = (name: string, help: string, value: () => number) =>
-    new Gauge({
-      name,
-      help,
-      registers: [metrics],
-      collect() {
-        this.set(value());
-      },
-    });
-  gauge('remit_reconciler_leader', 'Whether this replica is the leader.', () =>
-    Number(leader.queue !== undefined),
-  );
-  gauge('remit_reconciler_queue_depth', 'Requests that wait for a worker.', () => leader.queue?.depth() ?? 0);
-  new Gauge({
-    name: 'remit_requests',
-    help: 'Stored requests, by phase.',
-    labelNames: ['phase'],
-    registers: [metrics],
-    collect() {
-      for (const phase of Phase.options) this.set({ phase }, 0);
-      for (const { phase } of caches.requests.entries()) this.inc({ phase });
-    },
-  });
 }
 
 /** Does the leader's work until the signal aborts. */
@@ -83,6 +59,7 @@ async function lead(
     ...configuration,
     client,
     signal,
+    draining: context.draining,
     requests: caches.requests,
     workloads: caches.workloads,
     views: viewsOf(client, caches.view, () => caches.watches.every(({ fresh }) => fresh())),
@@ -110,28 +87,26 @@ async function lead(
   }, queueOptions);
 
   log.info('leading');
-  leader.queue = requests;
+  leader.term = { queue: requests, memories: world.memories };
   caches.listener = wakeups(world, caches, { requests, inputs });
   for (const entry of caches.requests.entries()) caches.listener.request(undefined, entry);
   for (const key of caches.inputs.keys()) inputs.add(key);
   while (!signal.aborted) {
     for (const stray of strayPolicies(world))
       await removeStray(stray, world).catch((error: unknown) => leader.onError(keyOf(stray.metadata), error));
+    // A place can be promised and then not taken, which no change in the cluster announces.
+    for (const namespace of new Set(world.requests.unsettled().map(({ metadata }) => metadata.namespace)))
+      wakeQueued(world, namespace);
     await pause(SWEEP_MS, signal);
   }
-  caches.listener = leader.queue = undefined;
+  caches.listener = leader.term = undefined;
   await Promise.all([requests.idle(), inputs.idle()]);
   log.info('no longer leading');
 }
 
 /** Starts the caches, and then stands for election until the process shuts down. */
 export function startReconciler(context: Context, configuration: Configuration, leaseSeconds: number): void {
-  const { client, log, metrics, systemNamespace, draining, signal } = context;
-  const errors = new Counter({
-    name: 'remit_reconciler_errors_total',
-    help: 'Pieces of work that failed, and will be tried again.',
-    registers: [metrics],
-  });
+  const { client, log, metrics, systemNamespace, signal } = context;
   const leader: Leader = {
     onError(what, error) {
       errors.inc();
@@ -144,13 +119,14 @@ export function startReconciler(context: Context, configuration: Configuration, 
       onError: (error) => log.debug({ error: messageOf(error) }, 'watch failed'),
     }),
   );
-  measure(metrics, caches, leader);
+  const { errors } = measure(metrics, caches.requests, () => leader.term?.queue);
 
+  const resigned = new AbortController();
   const election = {
     namespace: systemNamespace,
     name: componentName('reconciler'),
     leaseSeconds,
-    signal: draining,
+    signal: resigned.signal,
     onError: (error: unknown) => leader.onError('lease', error),
   };
   let campaigning: Promise<void> | undefined;
@@ -160,5 +136,10 @@ export function startReconciler(context: Context, configuration: Configuration, 
         lead(context, configuration, caches, leader, term),
       )),
   );
-  context.onShutdown(() => campaigning);
+  context.onShutdown(async () => {
+    const deadline = Date.now() + LINGER_MS;
+    while (leader.term?.memories.holdsTask() && Date.now() < deadline) await pause(100, signal);
+    resigned.abort();
+    await campaigning;
+  });
 }

@@ -1,6 +1,6 @@
 import { lineageLabels, type Manifest, toLabelValue } from '../api/manifest.ts';
 import { ANNOTATION, LABEL } from '../api/names.ts';
-import { configMaps, type KubeObject, secrets } from '../api/resources.ts';
+import { configMaps, secrets } from '../api/resources.ts';
 import type { RequestStatus } from '../api/status.ts';
 import { messageOf } from '../api/text.ts';
 import { cutToBytes } from '../invoke/answer.ts';
@@ -8,18 +8,17 @@ import type { Answer } from '../invoke/outcome.ts';
 import { isApiError } from '../kube/client.ts';
 import type { Change } from './status.ts';
 import type { Moment } from './step.ts';
+import { roomBeside, storedBytes } from './stored-size.ts';
 import type { World } from './world.ts';
 
-export const RESULT_KEY = 'result';
+const RESULT_KEY = 'result';
 
-/** As JSON, in which a control character takes six bytes. It leaves room in etcd for the largest spec and manifest. */
-const MAX_STORED_BYTES = 256 * 1024;
-
-function excerpt(text: string, limit: number): string {
-  const cut = cutToBytes(text, Math.min(limit, MAX_STORED_BYTES));
-  const stored = Buffer.byteLength(JSON.stringify(cut)) + 5 * (cut.match(/[<>&]/g)?.length ?? 0);
-  if (stored <= MAX_STORED_BYTES + 2) return cut;
-  return excerpt(cut, Math.floor((Buffer.byteLength(cut) * MAX_STORED_BYTES) / stored));
+/** The longest start of `text`, or near it, that is within the limit as text and within the room as JSON. */
+function excerpt(text: string, limit: number, room: number): string {
+  const cut = cutToBytes(text, limit);
+  const stored = storedBytes(cut);
+  if (stored <= room || cut === '') return cut;
+  return excerpt(cut, Math.floor((Buffer.byteLength(cut) * Math.max(room, 0)) / stored), room);
 }
 
 export interface Placement extends Pick<RequestStatus, 'result' | 'artifactRef'> {
@@ -31,12 +30,13 @@ export interface Placement extends Pick<RequestStatus, 'result' | 'artifactRef'>
 export function place(
   { summary, content, truncated, path }: Answer,
   { task, limits, scope }: Manifest,
+  room: number,
 ): Placement {
   if (task?.sensitive) {
     const files = { [RESULT_KEY]: content, ...(summary !== undefined && { summary }), ...(path && { path }) };
     return { artifact: { kind: 'Secret', files: truncated ? { ...files, truncated: 'true' } : files } };
   }
-  const shown = excerpt(content, limits.resultSizeLimitBytes);
+  const shown = excerpt(content, limits.resultSizeLimitBytes, room);
   const isCut = shown.length < content.length;
   const result = { summary, content: shown, truncated: truncated || isCut };
   if (isCut)
@@ -57,7 +57,7 @@ async function createArtifact(
   const { namespace, name, uid } = metadata;
   const stem = `${status.generatedAgent?.name ?? ''}-result`;
   const create = (naming: object) =>
-    world.client.create<KubeObject>(kind === 'Secret' ? secrets : configMaps, {
+    world.client.create(kind === 'Secret' ? secrets : configMaps, {
       metadata: {
         ...naming,
         namespace,
@@ -85,7 +85,7 @@ export async function storeResult(
   world: World,
   answer: Answer,
 ): Promise<{ change: Change; lost?: string }> {
-  const { artifact, ...change } = place(answer, moment.manifest);
+  const { artifact, ...change } = place(answer, moment.manifest, roomBeside(moment.request));
   if (!artifact) return { change };
   const memory = world.memories.of(moment.request);
   try {

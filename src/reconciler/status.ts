@@ -68,6 +68,7 @@ export function changed(status: RequestStatus, change: Change, now: number): Req
 
 /** The first of these that holds is what an unfinished request shows as its reason. */
 const OBSTACLES: [ConditionType, Condition['status']][] = [
+  ['Admitted', 'False'],
   ['Approved', 'False'],
   ['Materialized', 'False'],
   ['Revoked', 'True'],

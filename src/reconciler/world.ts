@@ -26,6 +26,8 @@ export interface World extends Configuration {
   client: KubeClient;
   /** Aborts when the term is over. */
   signal: AbortSignal;
+  /** Aborts when the process has been told to stop. */
+  draining: AbortSignal;
   requests: RequestCache;
   workloads: WorkloadCache;
   views: Views;

@@ -7,6 +7,7 @@ import { parseSpec, type Review, reviewAs } from '../../resolve/review.ts';
 import { InvalidStamp, UnknownKey, type VerifiedStamp, verifyStamp } from '../../signing/stamp.ts';
 import { type Change, no, yes } from '../status.ts';
 import { type Ending, failure, type Next } from '../step.ts';
+import { roomBeside } from '../stored-size.ts';
 import type { World } from '../world.ts';
 
 /** The kubelet takes a minute or two to bring a new key to this pod. */
@@ -64,6 +65,11 @@ export async function admit(request: StoredRequest, now: number, world: World): 
   }
 
   const admitted = admittedStatus(review);
+  if (roomBeside(request, admitted) < 0) {
+    const message =
+      'The request is too large to be stored with its status. Move text to a ConfigMap or the workspace.';
+    return { end: failure('InvalidRequest', message) };
+  }
   const overCaps = await world.ledgers.charge(request, admitted);
   return overCaps.length > 0 ? { end: refusing(overCaps) } : { change: admission(admitted) };
 }

@@ -1,12 +1,14 @@
+import { reachableSecrets } from '../../api/manifest.ts';
 import type { StoredRequest } from '../../api/request.ts';
 import { jobs, type KubeObject, secrets } from '../../api/resources.ts';
 import { messageOf } from '../../api/text.ts';
 import { ApiError, isApiError } from '../../kube/client.ts';
 import type { Planned } from '../../materialize/plan.ts';
+import { hostOfUrl } from '../../scope/hosts.ts';
 import { refusalCause } from '../causes.ts';
 import { type Draft, refTo } from '../draft.ts';
 import { findOwn } from '../generated.ts';
-import { no, yes } from '../status.ts';
+import { no, timeOf, yes } from '../status.ts';
 import { failure, type Moment, type Next, runsByItself, type Step } from '../step.ts';
 import type { Workload } from '../workload-types.ts';
 import type { World } from '../world.ts';
@@ -85,6 +87,25 @@ function interrupted({ status, now }: Moment, draft: Draft, planned: Planned, er
   };
 }
 
+function logStart({ request, admitted, manifest }: Moment, draft: Draft, world: World): void {
+  const { namespace, name, uid } = request.metadata;
+  draft.logged = true;
+  world.audit({
+    event: 'start',
+    namespace,
+    name,
+    uid,
+    agent: draft.name,
+    requester: manifest.requester,
+    root: admitted.effectiveRequester,
+    image: manifest.image,
+    admitted: manifest.scope,
+    secrets: reachableSecrets(manifest),
+    modelHost: manifest.modelRoute && hostOfUrl(manifest.modelRoute.baseUrl),
+    policies: admitted.policies,
+  });
+}
+
 /** Makes the planned objects, in order. */
 export const create: Step = async (moment, world) => {
   const { request, status, manifest, now } = moment;
@@ -92,6 +113,7 @@ export const create: Step = async (moment, world) => {
   if (status.materialization?.phase === 'Materialized' || !draft) return {};
   if (holdsRevoked(moment)) return { hold: true };
 
+  if (!draft.logged) logStart(moment, draft, world);
   const { objects, warnings } = draft.plan;
   for (const planned of objects.filter(({ role }) => !draft.made.has(role))) {
     try {
@@ -112,7 +134,7 @@ export const create: Step = async (moment, world) => {
         generatedResources: objects.map((each) => recordOf(draft, each)),
       },
       ...(startsTask && {
-        execution: { phase: 'Invoking', startedAt: new Date(now).toISOString(), attempts: 1 },
+        execution: { phase: 'Invoking', startedAt: timeOf(now), attempts: 1 },
       }),
       conditions: {
         Materialized: yes(

@@ -44,7 +44,7 @@ export async function finalize(
   if (!isFinal(phase)) await world.ledgers.release(request, false);
 
   const memory = world.memories.of(request);
-  memory.report ??= materialization?.cleanup;
+  memory.report ??= structuredClone(materialization?.cleanup);
   const { report, running } = await cleanUp(request, world, () => false);
   const clean = running.length + report.errors.length === 0;
   if (!clean && now < Date.parse(deletionTimestamp) + PATIENCE_MS) return now + RETRY_MS;

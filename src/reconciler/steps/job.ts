@@ -98,6 +98,9 @@ export function followJob(moment: Moment, { workload: job, pods }: Sighting, wor
   const end = deciding ? verdict(moment, job, deciding, world) : lost;
   if (!task) return { end };
 
+  if (!deciding && job.spec?.suspend && status.execution?.phase === 'Running')
+    return { end: failure('PodLost', 'The Job was suspended, and resuming it would run the task again.') };
+
   const running = pods.findLast(isUp);
   if (running) followLog(moment, running, world);
   const attempts = Math.max(

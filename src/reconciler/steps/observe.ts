@@ -76,8 +76,9 @@ export const observe: Step = async (moment, world) => {
   const task = (runsByItself(manifest) ? followJob : invoke)(moment, seen, world);
   const ready = readiness(moment, seen, world);
   return {
-    ...ready,
-    ...task,
     change: { ...ready.change, ...task.change },
+    end: task.end ?? ready.end,
+    wakeAt: ready.wakeAt,
+    afterSave: task.afterSave,
   };
 };

@@ -1,7 +1,5 @@
-import { reachableSecrets } from '../../api/manifest.ts';
 import { secrets } from '../../api/resources.ts';
 import type { Role } from '../../materialize/plan.ts';
-import { hostOfUrl } from '../../scope/hosts.ts';
 import { type Draft, draft, refTo } from '../draft.ts';
 import { findOwn } from '../generated.ts';
 import { type Change, no, timeOf } from '../status.ts';
@@ -48,7 +46,7 @@ async function resume({ request, status }: Moment, world: World, fresh: Draft): 
 
 /** Plans the agent and records that, before anything exists: a pod must find its own name in status when it starts. */
 export const prepare: Step = async (moment, world) => {
-  const { request, status, admitted, manifest } = moment;
+  const { request, status } = moment;
   if (status.materialization?.phase === 'Materialized') return {};
   const memory = world.memories.of(request);
   if (memory.draft && memory.draft.passwordDigest === status.generatedAgent?.proxyPasswordDigest) return {};
@@ -56,21 +54,5 @@ export const prepare: Step = async (moment, world) => {
   const fresh = await draft(moment, world);
   if ('reason' in fresh) return { end: fresh };
   const planned = (memory.draft = status.generatedAgent ? await resume(moment, world, fresh) : fresh);
-  const { namespace, name, uid } = request.metadata;
-  const logStart = () =>
-    world.audit({
-      event: 'start',
-      namespace,
-      name,
-      uid,
-      agent: planned.name,
-      requester: manifest.requester,
-      root: admitted.effectiveRequester,
-      image: manifest.image,
-      admitted: manifest.scope,
-      secrets: reachableSecrets(manifest),
-      modelHost: manifest.modelRoute && hostOfUrl(manifest.modelRoute.baseUrl),
-      policies: admitted.policies,
-    });
-  return { change: intent(moment, planned), hold: true, wakeAt: moment.now, afterSave: logStart };
+  return { change: intent(moment, planned), hold: true, wakeAt: moment.now };
 };

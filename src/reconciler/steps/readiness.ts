@@ -32,7 +32,8 @@ export function readiness(moment: Moment, seen: Sighting, world: World): Next {
 
   const message = told(cause, manifest.task?.sensitive);
   const change = { phase, conditions: { Ready: no(cause.reason, message) } };
-  if (cause.patienceMs === undefined || phase === 'Running' || !hasOpenTask(status)) return { change };
+  const taskWaits = status.execution?.phase === 'Pending' || (hasOpenTask(status) && phase !== 'Running');
+  if (cause.patienceMs === undefined || !taskWaits) return { change };
   const giveUpAt = Date.parse((newest ?? workload).metadata.creationTimestamp ?? '') + cause.patienceMs;
   return now < giveUpAt ? { change, wakeAt: giveUpAt } : { change, end: failure(cause.reason, message) };
 }
