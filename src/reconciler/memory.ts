@@ -33,6 +33,17 @@ export class Memories {
   holdsTask = (): boolean =>
     [...this.#byUid.values()].some(({ run }) => run?.purpose === 'task' && !run.taskId);
 
+  /**
+   * Between two terms, keeps only what follows a task of a request that is still open. That writes nothing, and an API
+   * server that is away for a while should cost no task its result.
+   */
+  keepTasks(isOpen: (uid: string) => boolean): void {
+    for (const [uid, { run, log }] of this.#byUid) {
+      if (isOpen(uid) && (run?.purpose ?? 'task') === 'task') this.#byUid.set(uid, { run, log });
+      else this.forget(uid);
+    }
+  }
+
   /** Also stops whatever runs in the background for it. */
   forget(uid: string): void {
     const { run, log } = this.#byUid.get(uid) ?? {};

@@ -36,7 +36,8 @@ export interface Context extends Runtime {
 
 interface Leader {
   /** Set while this process leads. */
-  term?: { queue: WorkQueue; memories: Memories };
+  queue?: WorkQueue;
+  memories: Memories;
   onError: (what: string, error: unknown) => void;
 }
 
@@ -64,12 +65,12 @@ async function lead(
     workloads: caches.workloads,
     views: viewsOf(client, caches.view, () => caches.watches.every(({ fresh }) => fresh())),
     ledgers: ledgerKeeper(client, caches.requests),
-    memories: new Memories(),
+    memories: leader.memories,
     serves: (resource) => served(`${resource.apiVersion}/${resource.plural}`, resource),
     otherNetworkPolicies: batched((namespace) =>
       client.list({ resource: networkPolicies, namespace, labelSelector: `${LABEL.dynamicAgent}!=true` }),
     ),
-    wake: ({ metadata }) => requests.add(keyOf(metadata)),
+    wake: ({ metadata }) => leader.queue?.add(keyOf(metadata)),
     announce: announcer(client, (error) => log.debug({ error: messageOf(error) }, 'an Event was not stored')),
     audit(record) {
       log.info(record, record.event);
@@ -87,7 +88,10 @@ async function lead(
   }, queueOptions);
 
   log.info('leading');
-  leader.term = { queue: requests, memories: world.memories };
+  const keepTasks = () =>
+    leader.memories.keepTasks((uid) => caches.requests.withUid(uid)?.request !== undefined);
+  keepTasks();
+  leader.queue = requests;
   caches.listener = wakeups(world, caches, { requests, inputs });
   for (const entry of caches.requests.entries()) caches.listener.request(undefined, entry);
   for (const key of caches.inputs.keys()) inputs.add(key);
@@ -99,8 +103,9 @@ async function lead(
       wakeQueued(world, namespace);
     await pause(SWEEP_MS, signal);
   }
-  caches.listener = leader.term = undefined;
+  caches.listener = leader.queue = undefined;
   await Promise.all([requests.idle(), inputs.idle()]);
+  keepTasks();
   log.info('no longer leading');
 }
 
@@ -108,6 +113,7 @@ async function lead(
 export function startReconciler(context: Context, configuration: Configuration, leaseSeconds: number): void {
   const { client, log, metrics, systemNamespace, signal } = context;
   const leader: Leader = {
+    memories: new Memories(),
     onError(what, error) {
       errors.inc();
       log.warn({ what, error: messageOf(error) }, 'will try again');
@@ -119,7 +125,7 @@ export function startReconciler(context: Context, configuration: Configuration, 
       onError: (error) => log.debug({ error: messageOf(error) }, 'watch failed'),
     }),
   );
-  const { errors } = measure(metrics, caches.requests, () => leader.term?.queue);
+  const { errors } = measure(metrics, caches.requests, () => leader.queue);
 
   const resigned = new AbortController();
   const election = {
@@ -138,7 +144,7 @@ export function startReconciler(context: Context, configuration: Configuration, 
   );
   context.onShutdown(async () => {
     const deadline = Date.now() + LINGER_MS;
-    while (leader.term?.memories.holdsTask() && Date.now() < deadline) await pause(100, signal);
+    while (leader.queue && leader.memories.holdsTask() && Date.now() < deadline) await pause(100, signal);
     resigned.abort();
     await campaigning;
   });

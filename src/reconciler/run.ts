@@ -16,32 +16,28 @@ export interface Run extends Progress {
   purpose: 'probe' | 'task' | 'output';
   /** The start of a container that it is about. */
   life: string;
+  /** Of a task. Another leader may have made a later one. */
+  attempt?: number;
   stop: () => void;
 }
 
 type Work = (signal: AbortSignal, report: (progress: Progress) => void) => Promise<Progress>;
 
-/** A signal that aborts when `stop` is called or the term is over. */
-export function stoppable({ signal: term }: World): { signal: AbortSignal; stop: () => void } {
-  term.throwIfAborted();
+export function stoppable(): { signal: AbortSignal; stop: () => void } {
   const controller = new AbortController();
-  term.addEventListener('abort', stop);
-  function stop() {
-    term.removeEventListener('abort', stop);
-    controller.abort();
-  }
-  return { signal: controller.signal, stop };
+  return { signal: controller.signal, stop: () => controller.abort() };
 }
 
 /** Takes the place of the request's earlier run. The request is woken whenever there is news. */
 export function startRun(
   world: World,
   request: StoredRequest,
-  about: Pick<Run, 'purpose' | 'life'>,
+  about: Pick<Run, 'purpose' | 'life' | 'attempt'>,
   work: Work,
 ): void {
   const memory = world.memories.of(request);
-  const { signal, stop } = stoppable(world);
+  world.signal.throwIfAborted();
+  const { signal, stop } = stoppable();
   const run: Run = { ...about, stop };
   const report = (progress: Progress) => {
     if (signal.aborted) return;

@@ -20,7 +20,7 @@ export interface Configuration {
   revocationGraceSeconds: number;
 }
 
-/** All that a leader works with. It lasts for one term. */
+/** All that a leader works with. But for the caches and memories, it lasts for one term. */
 export interface World extends Configuration {
   /** Refuses every call once the term is over. */
   client: KubeClient;

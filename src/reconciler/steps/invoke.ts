@@ -35,14 +35,14 @@ function probe(moment: Moment, pod: Pod, world: World): void {
 
 function runTask(
   { request }: Moment,
-  pod: Pod,
+  { pod, attempt }: { pod: Pod; attempt?: number },
   world: World,
   call: (signal: AbortSignal, onTask: (taskId: string) => void) => Promise<Outcome>,
 ): void {
   startRun(
     world,
     request,
-    { purpose: 'task', life: lifeOf(pod) },
+    { purpose: 'task', life: lifeOf(pod), attempt },
     async (signal, report): Promise<Progress> => {
       const outcome = await call(signal, (taskId) => report({ taskId }));
       if (outcome.kind === 'unknown') await pause(KUBELET_LAG_MS, signal);
@@ -74,7 +74,7 @@ function send(moment: Moment, seen: Sighting, world: World): Next {
     return {
       change: { execution: { phase: 'Invoking', attempts: attempts + 1, startedAt, taskId: undefined } },
       afterSave: () =>
-        runTask(moment, pod, world, (signal, onTask) =>
+        runTask(moment, { pod, attempt: attempts + 1 }, world, (signal, onTask) =>
           callsTo(pod, moment, world).send(task, signal, onTask),
         ),
     };
@@ -90,11 +90,11 @@ function attemptEnded({ status, manifest }: Moment, end: Ending): Next {
 
 /** `Invoking` was stored by another process, or by this one without its hearing so. The task may be anywhere. */
 function recover(moment: Moment, seen: Sighting, world: World): Next {
-  const { taskId } = moment.status.execution ?? {};
+  const { taskId, attempts: attempt } = moment.status.execution ?? {};
   const pod = seen.pods.findLast((each) => isUp(each) && each.status?.podIP);
   const resume = pod && callsTo(pod, moment, world).resume;
   if (resume && taskId) {
-    runTask(moment, pod, world, (signal, onTask) => resume(taskId, signal, onTask));
+    runTask(moment, { pod, attempt }, world, (signal, onTask) => resume(taskId, signal, onTask));
     return {};
   }
   const lost = unknown(
@@ -126,7 +126,8 @@ export function invoke(moment: Moment, seen: Sighting, world: World): Next {
   if (!hasOpenTask(status)) return {};
   if (status.execution?.phase === 'Pending') return send(moment, seen, world);
   const { run } = world.memories.of(request);
-  return run?.purpose === 'task' ? follow(moment, seen, run) : recover(moment, seen, world);
+  const isOurs = run?.purpose === 'task' && run.attempt === status.execution?.attempts;
+  return isOurs ? follow(moment, seen, run) : recover(moment, seen, world);
 }
 
 /** Tells an agent that goes on running that nobody waits for its task any more. */

@@ -21,7 +21,7 @@ function followLog({ request }: Moment, pod: Pod, world: World): void {
   const memory = world.memories.of(request);
   if (memory.log?.life === lifeOf(pod)) return;
   memory.log?.stop();
-  const { signal, stop } = stoppable(world);
+  const { signal, stop } = stoppable();
   memory.log = { life: lifeOf(pod), followed: followPodOutput(world.client, agentIn(pod), signal), stop };
 }
 
