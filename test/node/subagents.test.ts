@@ -106,7 +106,9 @@ describe.concurrent('a parent in a pod with no Kubernetes rights', () => {
     const libraryHost = `${NODE_IP}:${library.port}`;
     const [namespace] = await Promise.all([
       team([toolHost, libraryHost]),
-      until('the tool server', () => fetch(`http://${toolHost}/`, { signal: AbortSignal.timeout(2000) })),
+      until('the tool server', () =>
+        fetch(`http://search.${tools}.svc.cluster.local:8000/`, { signal: AbortSignal.timeout(2000) }),
+      ),
     ]);
 
     const outcomes = await parentSpawns(namespace, {
