@@ -4,19 +4,25 @@ import { namespacePolicies, namespaces } from '../../../src/api/resources.ts';
 import { until } from '../../../src/dev/until.ts';
 import { connect } from '../../../src/kube/client.ts';
 import { ROOT, run } from '../run.ts';
-import { pinnedImage } from './images.ts';
+import { image, pinnedImage } from './images.ts';
 
 const namespace = DEFAULT_SYSTEM_NAMESPACE;
 
 export const RESTRICTED = { 'pod-security.kubernetes.io/enforce': 'restricted' };
 
-/** Installs or upgrades the chart, with default values apart from the image and `values`. */
+/** Installs or upgrades the chart, with default values apart from the images and `values`. */
 export async function installRemit(values: Record<string, string | number> = {}): Promise<void> {
   const admin = connect();
   await admin.apply(namespaces, { metadata: { name: namespace, labels: RESTRICTED } });
 
   const [repository, digest] = pinnedImage('remit').split('@');
-  const settings = Object.entries({ 'image.repository': repository, 'image.digest': digest, ...values });
+  const settings = Object.entries({
+    'image.repository': repository,
+    'image.digest': digest,
+    // The node cannot pull the default one.
+    'reconciler.extraArgs[0]': `--skill-fetcher-image=${image('busybox')}`,
+    ...values,
+  });
   await run('helm', [
     ...['upgrade', '--install', 'remit', join(ROOT, 'charts/remit'), `--namespace=${namespace}`],
     ...['--wait', '--wait-for-jobs', '--timeout=5m'],
