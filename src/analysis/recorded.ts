@@ -32,7 +32,7 @@ const StatusShape = z.compile(
     revoked: Losses.optional(),
     admitted: z
       .object({
-        at: z.iso.datetime(),
+        at: text.refine((time) => !Number.isNaN(Date.parse(time))),
         metadata: z.object({ labels: z.record(text, text), annotations: z.record(text, text) }),
         dropped: Losses,
         lineage: LineageShape,

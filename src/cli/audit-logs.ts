@@ -51,7 +51,7 @@ export async function auditLogs(
   const { from, to } = history.covered;
   if (from > to && damaged.length === 0)
     throw new Error(
-      `${files.join(', ')}: found no start or end of an agent. They are in the reconciler's log, as UTF-8 text.`,
+      `${files.join(', ')}: found no start or end of an agent. They are in the reconciler's log.`,
     );
   printHolders(
     output,

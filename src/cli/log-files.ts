@@ -20,7 +20,7 @@ export async function readLogs(
   async function read(file: string): Promise<void> {
     let number = 0;
     for await (const line of linesOf(open(file))) {
-      number++;
+      if (++number === 1 && line.includes('\0')) throw new Error('is not UTF-8 text; save it as UTF-8');
       let record;
       try {
         record = recordOn(line);
@@ -56,7 +56,7 @@ function open(file: string): Readable {
 async function* linesOf(stream: Readable): AsyncIterable<string> {
   let unfinished = '';
   for await (const chunk of stream.setEncoding('utf8') as AsyncIterable<string>) {
-    const [first = '', ...others] = chunk.split('\n');
+    const [first = '', ...others] = chunk.split(/\n|\r(?=[^\n])/);
     const lines = [unfinished + first, ...others];
     unfinished = lines.pop() ?? '';
     if (unfinished.length > MAX_LINE) throw new Error(`has a line longer than ${MAX_LINE / 2 ** 20} MiB`);

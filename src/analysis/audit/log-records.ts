@@ -16,7 +16,7 @@ const policies = z.record(text, text);
 const event = <Name extends AuditRecord['event'], Shape extends z.ZodRawShape>(name: Name, shape: Shape) =>
   z.object({
     event: z.literal(name),
-    time: Instant.transform((time) => Date.parse(time)),
+    time: Instant,
     namespace: text,
     name: text,
     ...shape,

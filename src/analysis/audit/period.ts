@@ -8,7 +8,18 @@ export interface Period {
 
 export const ALWAYS: Period = { from: -Infinity, to: Infinity };
 
-export const Instant = z.iso.datetime({ offset: true });
+/** RFC 3339, also as people, YAML libraries and log collectors spell it: with a space, no seconds, or a zone like +0100. */
+export const Instant = z
+  .string()
+  .transform((text) =>
+    text
+      .replace(/ (?=\d)/, 'T')
+      .replace(/(T\d\d:\d\d)(?= ?[-+Z])/, '$1:00')
+      .replace(/ ?([-+]\d\d):?(\d\d)$/, '$1:$2')
+      .replace(/ Z$/, 'Z'),
+  )
+  .pipe(z.iso.datetime({ offset: true, error: 'must be a time with its zone' }))
+  .transform((time) => Date.parse(time));
 
 const DAY_MS = 86_400_000;
 
@@ -28,10 +39,9 @@ export function parsePeriod(text: string): Period {
 function span(text: string): Period | undefined {
   if (z.iso.date().safeParse(text).success)
     return { from: Date.parse(text), to: Date.parse(text) + DAY_MS - 1 };
-  const time = text.replace(' ', 'T').replace(/(T\d\d:\d\d)(?=[-+Z])/, '$1:00');
-  if (!Instant.safeParse(time).success) return undefined;
+  const from = Instant.safeParse(text).data;
   // A time stands for its whole second, since that is all that Kubernetes and people write down.
-  return { from: Date.parse(time), to: Date.parse(time) + (time.includes('.') ? 0 : 999) };
+  return from === undefined ? undefined : { from, to: from + (text.includes('.') ? 0 : 999) };
 }
 
 export const overlap = (a: Period, b: Period): boolean => a.from <= b.to && b.from <= a.to;

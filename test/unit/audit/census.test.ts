@@ -136,6 +136,13 @@ describe('status.admitted', () => {
     ]);
   });
 
+  test('may have had its times spelt anew by a YAML library', async () => {
+    const respelt = edited(({ metadata }, admitted) => {
+      admitted.at = metadata.creationTimestamp = '2027-01-05 13:00:00+01:00';
+    });
+    expect(findingsOf(await audit([respelt], POLICIES))).toEqual([]);
+  });
+
   test('may hold less than its stamp', async () => {
     const narrowed = withManifest(({ scope, limits }) => {
       scope.capabilities = [];

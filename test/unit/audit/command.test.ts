@@ -37,6 +37,7 @@ const FILES = {
   'webhook.log': `starting\n${logLine('2027-01-05T12:00:00.000Z', decision('reader', SPEC))}\n`,
   'old.log.gz': gzipSync(`${STARTED}\n`),
   'new.log': `[pod/remit-reconciler-1/reconciler] ${ENDED}`,
+  'powershell.log': Buffer.from(`\uFEFF${STARTED}\r\n`, 'utf16le'),
   'cut.log': `${ENDED}\n${STARTED.slice(0, 200)}\n`,
 };
 
@@ -136,6 +137,7 @@ test.for([
   ['-f requests.yaml --keys keys.json -p forged.yaml', 'forged.yaml: found no policy'],
   ['-f requests.yaml --at 2027-01-05', '--at needs --log'],
   ['--log webhook.log', "They are in the reconciler's log"],
+  ['--log new.log powershell.log', 'powershell.log: is not UTF-8'],
   ['--log gone.log', 'gone.log: no such file'],
   ['--log new.log --host https://example.com/', 'without scheme or path'],
 ])('audit %s is an error, not an empty answer', async ([args = '', message = '']) => {

@@ -108,8 +108,9 @@ describe('a line', () => {
     `2027-01-05T10:00:00.1Z stdout F ${line}`,
     JSON.stringify({ log: `${line}\n`, stream: 'stdout' }),
     `\uFEFF${line}`,
+    line.replace(at(10), '2027-01-05 11:00:00 +0100'),
   ])('is read through its wrapping (%#)', (wrapped) => {
-    expect(recordOn(wrapped)).toMatchObject({ event: 'start', secrets: ['db', 'llm'] });
+    expect(recordOn(wrapped)).toMatchObject({ time: Date.parse(at(10)), secrets: ['db', 'llm'] });
   });
 
   test.for([
