@@ -3,7 +3,17 @@ import { availableParallelism, cpus, loadavg } from 'node:os';
 import { format, isMet, type Measure } from './harness/measure.ts';
 import { Stage } from './harness/stage.ts';
 
-const MEASURES = ['webhook'];
+const MEASURES = [
+  'webhook',
+  'api-server',
+  'scale',
+  'limits',
+  'neighbour',
+  'burst',
+  'gateway',
+  'commands',
+  'job',
+];
 
 const wanted = process.argv.slice(2);
 const unknown = wanted.find((name) => !MEASURES.includes(name));

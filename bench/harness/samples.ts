@@ -12,6 +12,7 @@ import {
   requests,
 } from '../../src/api/resources.ts';
 import { ROOT } from '../../test/support/run.ts';
+import { range } from './rounds.ts';
 
 /** A request, and what must be admitted of it. */
 export interface Sample {
@@ -111,5 +112,36 @@ export function sample(namespace: string): Sample {
       skills: skills.admitted,
       ...shared,
     },
+  };
+}
+
+/** Like a sample, but it names no Secret, skill or claim, so it can run in an empty namespace. */
+export function plainJob(namespace: string): Sample['object'] {
+  const { object, admitted } = sample(namespace);
+  const { workloadType, image } = object.spec.agent ?? {};
+  const delegation = { requestedCapabilities: admitted.capabilities, requestedEgress: admitted.egress };
+  return { ...object, spec: { ...object.spec, agent: { workloadType, image }, delegation } };
+}
+
+/** A request that is this part of the way to the limits on items, values and text. */
+export function largeSample(namespace: string, part = 1): Sample {
+  const { user, object, admitted } = sample(namespace);
+  const { name } = object.metadata;
+  const many = <T>(count: number, make: (index: number) => T) => range(Math.round(count * part)).map(make);
+  const capabilities = many(256, (index) => `github.${name}-${index}.read`);
+  const egress = many(256, (index) => `${name}-${index}.wikipedia.org`);
+  const spec = {
+    ...object.spec,
+    task: {
+      prompt: 'Review this. '.repeat(21_000 * part),
+      context: { inline: Object.fromEntries(many(8900, (index) => [`key-${index}`, index])) },
+    },
+    agent: { ...object.spec.agent, envVars: many(256, (index) => ({ name: `V${index}`, value: name })) },
+    delegation: { ...object.spec.delegation, requestedCapabilities: capabilities, requestedEgress: egress },
+  };
+  return {
+    user,
+    object: { ...object, spec },
+    admitted: { ...admitted, capabilities: sortedSet(capabilities), egress: sortedSet(egress) },
   };
 }

@@ -23,13 +23,13 @@ export class Stage {
   /** A cluster with the baseline policy, and the team policy in each of the namespaces. */
   async cluster(
     names: string[],
-    { seed, ...options }: Parameters<typeof startCluster>[0] = {},
+    { baseline = true, seed, ...options }: Parameters<typeof startCluster>[0] & { baseline?: boolean } = {},
   ): Promise<TestCluster> {
     const cluster = await startCluster({
       servers: ['webhook'],
       ...options,
       async seed(plane) {
-        await plane.admin.create(platformPolicies, BASELINE);
+        if (baseline) await plane.admin.create(platformPolicies, BASELINE);
         await inParallel(16, names, async (name) => {
           await plane.admin.create(namespaces, { metadata: { name } });
           await plane.admin.create(namespacePolicies, teamPolicy(name));

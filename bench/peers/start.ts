@@ -1,11 +1,12 @@
-import assert from 'node:assert/strict';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { build } from 'esbuild';
 import { NODE_BUNDLE } from '../../scripts/bundle-options.ts';
 import { crds, namespaces } from '../../src/api/resources.ts';
 import { freePort, LOOPBACK } from '../../src/dev/ports.ts';
 import { cacheFolder } from '../../src/dev/programs.ts';
+import { until } from '../../src/dev/until.ts';
 import type { TestCluster } from '../../test/support/cluster.ts';
 import { run } from '../../test/support/run.ts';
 import { createAll, type Webhook } from '../harness/reviews.ts';
@@ -15,37 +16,40 @@ import { pidOf } from '../harness/usage.ts';
 
 const PEPR_VERSION = '1.1.4';
 
-/** Bundles a file of this folder into `folder`, as Remit's own servers are bundled, and runs it. */
-async function startPeer(
-  stage: Stage,
-  { dir, files, kubeconfig, pki }: TestCluster,
-  name: string,
-  folder: string,
-  traits: Pick<Webhook, 'idle' | 'suffix'>,
-): Promise<Webhook> {
-  const outfile = join(folder, `${name}.mjs`);
+/** Bundles a file of this folder into `dir`, as Remit's own servers are bundled, and runs it. Gives its port. */
+async function startPeer(stage: Stage, name: string, dir: string, args: string[]): Promise<number> {
+  const outfile = join(dir, `${name}.mjs`);
   await build({ ...NODE_BUNDLE, entryPoints: [join(import.meta.dirname, `${name}.ts`)], outfile });
   const port = await freePort();
-  const { cert, key } = files.webhookTls;
-  const webhook = () => ({
+  const onLoopback = `0100007F:${port.toString(16).toUpperCase().padStart(4, '0')} 00000000:0000 0A`;
+  const isReady = async () => (await readFile('/proc/net/tcp', 'utf8')).includes(onLoopback);
+  await stage.run({ name, dir, command: [process.execPath, outfile, String(port), ...args], isReady });
+  return port;
+}
+
+async function startWebhook(
+  stage: Stage,
+  { files, kubeconfig, pki }: TestCluster,
+  name: string,
+  dir: string,
+  traits: Pick<Webhook, 'idle' | 'suffix'>,
+): Promise<Webhook> {
+  const port = await startPeer(stage, name, dir, [files.webhookTls.cert, files.webhookTls.key, kubeconfig]);
+  const webhook = {
     url: `https://${LOOPBACK}:${port}`,
     ca: pki.authority.cert,
     pid: pidOf({ dir }, { name }),
     ...traits,
-  });
-  await stage.run({
-    name,
-    dir,
-    command: [process.execPath, outfile, String(port), cert, key, kubeconfig],
-    isReady: () => createAll(webhook(), [sample('default')], 1).then(() => true),
-  });
-  const listener = `0100007F:${port.toString(16).toUpperCase().padStart(4, '0')} 00000000:0000 0A`;
-  assert(readFileSync('/proc/net/tcp', 'utf8').includes(listener), `${name} must listen on loopback only`);
-  return webhook();
+  };
+  await until(`${name} to answer`, () => createAll(webhook, [sample('default')], 1));
+  return webhook;
 }
 
+export const startRelay = (stage: Stage, { dir }: TestCluster, target: number): Promise<number> =>
+  startPeer(stage, 'relay', dir, [String(target)]);
+
 export const startFloor = (stage: Stage, cluster: TestCluster): Promise<Webhook> =>
-  startPeer(stage, cluster, 'floor', cluster.dir, { idle: true });
+  startWebhook(stage, cluster, 'floor', cluster.dir, { idle: true });
 
 /** Installs Pepr into Remit's cache the first time. */
 export async function startPepr(stage: Stage, cluster: TestCluster): Promise<Webhook> {
@@ -77,5 +81,5 @@ export async function startPepr(stage: Stage, cluster: TestCluster): Promise<Web
       ],
     },
   });
-  return startPeer(stage, cluster, 'pepr-module', folder, { suffix: '/bench' });
+  return startWebhook(stage, cluster, 'pepr-module', folder, { suffix: '/bench' });
 }

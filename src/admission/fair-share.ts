@@ -1,52 +1,74 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 
 /** Work up to this, which is many times an ordinary review, is never held against anyone. */
-const FREE_MS = 0.5;
-/** The part of the server that one namespace's heavy reviews may take while others are being served. */
-const SHARE = 0.02;
-/** The debt that is let pass, so that applying a folder of policies is not slowed. */
-const BURST_MS = 2000;
+const FREE_MS = 1;
+/**
+ * The part of the server that one namespace may take beyond that. A heavy review delays every other that arrives
+ * meanwhile, so this must stay well under 1% for the others' p99 to hold.
+ */
+const SHARE = 0.004;
+/**
+ * The work that a namespace may owe before its reviews wait. Validation has more, so that a create which has had its
+ * turn gets through, and so does the repair of a costly policy.
+ */
+const CREDIT_MS = { mutate: 200, validate: 400 };
 /** Half the API server's timeout. */
 const MAX_WAIT_MS = 5000;
-const QUIET_MS = 1000;
+/** A namespace has the server to itself when no other has been heard from for this long. */
+const QUIET_MS = 30_000;
+
+interface Clock {
+  now: () => number;
+  sleep: (milliseconds: number) => Promise<void>;
+}
 
 /**
  * One thread serves every tenant, and a step budget bounds one review but not a stream of them. So a namespace whose
- * reviews are heavy waits between them, for as long as another is being served. Costs are estimates from steps and bytes:
- * measured time would charge tenants for garbage collection and for a busy machine.
+ * reviews are heavy waits between them, unless it is alone.
  */
 export class FairShare {
+  readonly #clock: Clock;
   /** When each namespace will have paid for its work. */
   readonly #paidAt = new LRUCache<string, number>({ max: 10_000 });
   #latest = { namespace: '', at: -Infinity };
   #latestOther = -Infinity;
 
-  charge(namespace: string, milliseconds: number): void {
-    if (milliseconds <= FREE_MS) return;
-    const now = performance.now();
-    const paidAt = Math.max(now, this.#paidAt.get(namespace) ?? now) + milliseconds / SHARE;
-    this.#paidAt.set(namespace, Math.min(paidAt, now + BURST_MS + MAX_WAIT_MS / 2));
+  constructor(clock: Clock) {
+    this.#clock = clock;
   }
 
-  /** Runs `work` in the namespace's turn. Undefined if that is too long in coming. */
-  async inTurn<T>(namespace: string, work: () => T | Promise<T>): Promise<T | undefined> {
-    const arrived = performance.now();
+  /** The empty namespace is the cluster admins', who are never charged. */
+  charge(namespace: string, milliseconds: number): void {
+    if (milliseconds <= FREE_MS || !namespace || this.#isAlone(namespace)) return;
+    const from = Math.max(this.#clock.now(), this.#paidAt.get(namespace) ?? 0);
+    this.#paidAt.set(namespace, from + (milliseconds - FREE_MS) / SHARE);
+  }
+
+  /**
+   * Runs `work` in the namespace's turn. Undefined if that is too long in coming; but not at once, or a caller that
+   * retries would keep the server busy with reading.
+   */
+  async inTurn<T>(
+    namespace: string,
+    webhook: keyof typeof CREDIT_MS,
+    work: () => T | Promise<T>,
+  ): Promise<T | undefined> {
+    const { now, sleep } = this.#clock;
+    const arrived = now();
     if (namespace !== this.#latest.namespace) this.#latestOther = this.#latest.at;
     this.#latest = { namespace, at: arrived };
 
-    for (let wait; (wait = this.#wait(namespace)) > 0;) {
-      if (performance.now() + wait - arrived > MAX_WAIT_MS) return undefined;
-      await sleep(wait);
+    for (;;) {
+      const wait = (this.#paidAt.get(namespace) ?? 0) - CREDIT_MS[webhook] / SHARE - now();
+      if (wait <= 0) return work();
+      const patience = arrived + MAX_WAIT_MS - now();
+      if (patience <= 0) return undefined;
+      await sleep(Math.min(wait, patience));
     }
-    return work();
   }
 
-  #wait(namespace: string): number {
-    const paidAt = this.#paidAt.get(namespace);
-    if (paidAt === undefined) return 0;
-    const now = performance.now();
+  #isAlone(namespace: string): boolean {
     const othersAt = namespace === this.#latest.namespace ? this.#latestOther : this.#latest.at;
-    return now - othersAt < QUIET_MS ? paidAt - BURST_MS - now : 0;
+    return this.#clock.now() - othersAt > QUIET_MS;
   }
 }

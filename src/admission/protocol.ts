@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { describeRefusal, type Refusal } from '../api/decision.ts';
 import { opaque } from '../api/fields.ts';
+import { fieldName, valueAt } from '../api/parse.ts';
 import type { KubeObject } from '../api/resources.ts';
 import { printable, shorten } from '../api/text.ts';
 
@@ -39,9 +40,42 @@ const AdmissionRequest = z.object({
   oldObject: Reviewed.nullish(),
 });
 
-export const AdmissionReview = z.compile(z.object({ request: AdmissionRequest }));
+const AdmissionReview = z.compile(z.object({ request: AdmissionRequest }));
 
 export type AdmissionRequest = z.infer<typeof AdmissionRequest>;
+
+/** A review's request, or what is wrong with it. `uid` is there if a refusal can be addressed. */
+export function parseReview(
+  body: Buffer,
+):
+  | { request: AdmissionRequest; uid?: never; problem?: never }
+  | { request?: never; uid?: string; problem: string } {
+  let json: unknown;
+  try {
+    json = JSON.parse(body.toString());
+  } catch {
+    return { problem: 'it is not JSON' };
+  }
+  const { data, error } = AdmissionReview.safeParse(json);
+  if (data) return data;
+  const [issue] = error.issues;
+  const uid = valueAt(json, ['request', 'uid']);
+  return {
+    uid: typeof uid === 'string' ? uid : undefined,
+    problem: `${fieldName(issue?.path ?? [])}: ${issue?.message ?? ''}`,
+  };
+}
+
+/**
+ * A field of a review that is not parsed yet; never a ground for allowing anything. The API server writes both before
+ * the object, and escapes the quotes in a name, so a requester cannot put another in their way.
+ */
+export function peek(body: Buffer, field: 'uid' | 'namespace'): string {
+  const key = `"${field}":"`;
+  const at = body.indexOf(key);
+  if (at < 0) return '';
+  return body.toString('latin1', at + key.length, at + key.length + 64).split('"', 1)[0] ?? '';
+}
 
 export type PatchOperation = { op: 'add'; path: string; value: unknown } | { op: 'remove'; path: string };
 

@@ -1,5 +1,6 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { FastifyReply } from 'fastify';
 import type { AuditRecord } from '../api/log.ts';
-import { fieldName, valueAt } from '../api/parse.ts';
 import { requests } from '../api/resources.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Watcher } from '../kube/watch.ts';
@@ -12,8 +13,9 @@ import type { Admission } from './context.ts';
 import { FairShare } from './fair-share.ts';
 import { admissionMetrics } from './metrics.ts';
 import {
-  AdmissionReview,
   MAX_REFUSALS,
+  parseReview,
+  peek,
   responseTo,
   type AdmissionRequest,
   type Verdict,
@@ -23,8 +25,8 @@ import { route, type Webhook } from './route.ts';
 /** The API server takes an object of up to 3 MiB, and the review of an update holds it twice. */
 const BODY_LIMIT = 8 * 2 ** 20;
 
-/** Rough costs in milliseconds, for sharing the server fairly. A policy's text is compiled; a request's is only read. */
-const COST = { step: 0.00005, requestByte: 0.00003, policyByte: 0.0005 };
+/** Costs in milliseconds, for sharing the server fairly. Those of judging a byte are the most that it can take. */
+const COST = { step: 0.00007, readByte: 0.00001, requestByte: 0.00005, policyByte: 0.0005 };
 
 const BUSY: Verdict = {
   allowed: false,
@@ -49,7 +51,7 @@ export async function startWebhook(
 ): Promise<void> {
   const { client, systemNamespace, log } = runtime;
   const metrics = admissionMetrics(runtime.metrics);
-  const shares = new FairShare();
+  const shares = new FairShare({ now: () => performance.now(), sleep });
   const admission: Admission = {
     client,
     systemNamespace,
@@ -62,48 +64,49 @@ export async function startWebhook(
     },
   };
 
-  async function answer(webhook: Webhook, request: AdmissionRequest, bytes: number): Promise<Verdict> {
-    const {
-      namespace = '',
-      kind: { kind },
-    } = request;
-    const verdict = await shares.inTurn(namespace, () => {
-      if (namespace)
-        shares.charge(namespace, bytes * (kind === requests.kind ? COST.requestByte : COST.policyByte));
-      return route(webhook, admission, request);
-    });
-    const decidedCreate = webhook === 'mutate' && request.operation === 'CREATE';
-    if (verdict && 'refusals' in verdict && !decidedCreate) admission.record(refusalRecord(request, verdict));
-    return verdict ?? BUSY;
+  function verdictOn(webhook: Webhook, request: AdmissionRequest, bytes: number): Verdict | Promise<Verdict> {
+    const started = performance.now();
+    const verdict = route(webhook, admission, request);
+    // Time alone would charge tenants for a busy machine, and size alone would take a long prompt for many small values.
+    const most = bytes * (request.kind.kind === requests.kind ? COST.requestByte : COST.policyByte);
+    shares.charge(
+      request.namespace ?? '',
+      bytes * COST.readByte + Math.min(most, performance.now() - started),
+    );
+    return verdict;
   }
 
-  // Keys such as __proto__ are a user's data here, which nothing merges into an object.
-  const app = await httpServer(runtime, {
-    tls,
-    bodyLimit: BODY_LIMIT,
-    onProtoPoisoning: 'ignore',
-    onConstructorPoisoning: 'ignore',
-  });
+  async function answer(webhook: Webhook, body: Buffer, reply: FastifyReply): Promise<object> {
+    const { request, uid, problem } = parseReview(body);
+    if (!request) {
+      const message = `not an AdmissionReview: ${problem}`;
+      if (uid !== undefined) return responseTo(uid, { allowed: false, code: 400, message });
+      reply.statusCode = 400;
+      return { message };
+    }
+    try {
+      const verdict = await verdictOn(webhook, request, body.length);
+      const decidedCreate = webhook === 'mutate' && request.operation === 'CREATE';
+      if ('refusals' in verdict && !decidedCreate) admission.record(refusalRecord(request, verdict));
+      return responseTo(request.uid, verdict);
+    } catch (err) {
+      log.error({ err, webhook }, 'review failed');
+      return responseTo(request.uid, CRASHED);
+    }
+  }
+
+  const app = await httpServer(runtime, { tls, bodyLimit: BODY_LIMIT });
+  // Parsing a large review is heavy too, so it waits for the namespace's turn.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('application/json', { parseAs: 'buffer' }, (_, body, done) => done(null, body));
   for (const webhook of ['mutate', 'validate'] as const) {
-    app.post(`/${webhook}`, async ({ body, headers }, reply) => {
+    app.post<{ Body?: Buffer }>(`/${webhook}`, async ({ body = Buffer.alloc(0) }, reply) => {
       const started = performance.now();
-      const { data, error } = AdmissionReview.safeParse(body);
-      if (!data) {
-        const [issue] = error.issues;
-        const message = `not an AdmissionReview: ${fieldName(issue?.path ?? [])}: ${issue?.message ?? ''}`;
-        const uid = valueAt(body, ['request', 'uid']);
-        return typeof uid === 'string'
-          ? responseTo(uid, { allowed: false, code: 400, message })
-          : reply.code(400).send({ message });
-      }
-      const verdict = await answer(webhook, data.request, Number(headers['content-length'] ?? 0)).catch(
-        (err: unknown) => {
-          log.error({ err, webhook }, 'review failed');
-          return CRASHED;
-        },
+      const response = await shares.inTurn(peek(body, 'namespace'), webhook, () =>
+        answer(webhook, body, reply),
       );
       metrics.observe(webhook, (performance.now() - started) / 1000);
-      return responseTo(data.request.uid, verdict);
+      return response ?? responseTo(peek(body, 'uid'), BUSY);
     });
   }
   await app.listen({ host: runtime.host, port });

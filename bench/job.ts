@@ -1,0 +1,26 @@
+// A trivial Job with a real pod, from create to result. The test node needs root, and has a network of its own.
+import { prepareHost, UnfitHost } from '../test/support/node/host.ts';
+import { ROOT, run } from '../test/support/run.ts';
+import { type Measure, ratio } from './harness/measure.ts';
+
+export const measure: Measure = async function* () {
+  try {
+    await prepareHost(console.log);
+  } catch (error) {
+    if (!(error instanceof UnfitHost)) throw error;
+    return console.log(`  Not measured. ${error.message}`);
+  }
+  const tsx = [process.execPath, '--import=tsx'];
+  const output = await run(
+    process.execPath,
+    ['--import=tsx', 'scripts/node.ts', 'run', ...tsx, 'bench/harness/on-node.ts'],
+    { cwd: ROOT },
+  );
+  const { remit, kubectl } = JSON.parse(output.slice(output.lastIndexOf('\n{') + 1)) as Record<
+    'remit' | 'kubectl',
+    { ms: number }
+  >;
+  yield ratio("A Job's result, to kubectl create job, wait and logs", remit.ms, kubectl.ms, 'ms', {
+    atMost: 0.5,
+  });
+};
