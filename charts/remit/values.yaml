@@ -62,6 +62,9 @@ reconciler:
 
 gateway:
   replicas: 2
+  # The ranges of pods, Services and nodes that are not private. The egress proxy keeps them closed, as it does private
+  # ones. The default is where GKE puts Services.
+  clusterRanges: [34.118.224.0/20]
   resources:
     requests: { cpu: 50m, memory: 128Mi }
     limits: { memory: 512Mi }

@@ -36,7 +36,7 @@ const Values = object({
   certs: object({ schedule: text.min(1), settleSeconds: z.int().min(0).max(3600), resources: open }),
   webhook: object({ ...server, clientCA: text.regex(new RegExp(`^$|${PEM.source}`)) }),
   reconciler: object({ ...server, agentImagePullPolicy: pullPolicy }),
-  gateway: object(server),
+  gateway: object({ ...server, clusterRanges: z.array(z.union([z.cidrv4(), z.cidrv6()])) }),
   logLevel: z.enum(LOG_LEVELS),
   listenAddress: text.min(1),
   drainSeconds: z.int().min(0).max(600),

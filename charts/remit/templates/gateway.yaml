@@ -4,6 +4,9 @@ args:
   - --proxy-port=3128
   - --token-keys=/etc/remit/token-keys/jwks.json
   - --issuer=http://remit-gateway.{{ .Release.Namespace }}.svc:8080
+  {{- range .Values.gateway.clusterRanges }}
+  - {{ print "--cluster-range=" . | quote }}
+  {{- end }}
 # Agents' NetworkPolicies name these ports, so the Service's must be the pods'.
 ports:
   - { name: http, port: 8080 }
