@@ -78,8 +78,18 @@ export default defineConfig(
     },
   },
   {
-    // Vitest's asymmetric matchers, such as expect.stringContaining(), are typed as any.
     files: ['test/**'],
-    rules: { '@typescript-eslint/no-unsafe-assignment': 'off' },
+    rules: {
+      // Vitest's asymmetric matchers, such as expect.stringContaining(), are typed as any.
+      '@typescript-eslint/no-unsafe-assignment': 'off',
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector:
+            "CallExpression[callee.property.name='concurrent'] CallExpression[callee.name='test'] > [params.length=0] MemberExpression[object.name='expect'][property.name='poll']",
+          message: "The global expect.poll fails once any concurrent test has ended. Use the test's own expect.",
+        },
+      ],
+    },
   },
 );

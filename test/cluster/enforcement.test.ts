@@ -161,7 +161,7 @@ describe.concurrent('capability tokens', () => {
     ]);
   });
 
-  test('go to no stranger, static agent, or request that was cancelled or has finished', async () => {
+  test('go to no stranger, static agent, or request that was cancelled or has finished', async ({ expect }) => {
     const { namespace, token } = await team();
     expect([(await askToken('nonsense')).status, (await askToken(token)).status]).toEqual([401, 403]);
     const agents = await Promise.all(
@@ -173,7 +173,7 @@ describe.concurrent('capability tokens', () => {
       await expect.poll(async () => (await askToken(token)).status).toBeOneOf([401, 403]);
   });
 
-  test('lose what is revoked, in descendants too', async () => {
+  test('lose what is revoked, in descendants too', async ({ expect }) => {
     const parent = await holder();
     const { requestName } = await (
       await parentAt(gatewayUrl, parent.token)
@@ -317,7 +317,7 @@ describe.concurrent('the egress proxy', () => {
     });
   });
 
-  test("opens the model route's host, until the model is revoked", async () => {
+  test("opens the model route's host, until the model is revoked", async ({ expect }) => {
     const baseUrl = `http://${service('model', site.port)}/v1`;
     const { namespace, proxy } = await agentWith([], { modelRoutes: [{ name: 'coder', baseUrl }] });
     expect((await forward(proxy, baseUrl)).status).toBe(200);

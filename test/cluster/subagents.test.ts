@@ -143,7 +143,7 @@ describe.concurrent('spawning', () => {
     });
   });
 
-  test('each caller is shown its own pool', async () => {
+  test('each caller is shown its own pool', async ({ expect }) => {
     const pool = { capabilities: ['web.search', 'text.summarize'], egress: ['*.example.com'] };
     const { namespace, planner } = await team({ spawn: { pool } });
     await expect
@@ -166,7 +166,7 @@ describe.concurrent('spawning', () => {
     });
   });
 
-  test('a child that needs approval says so, and how many are missing', async () => {
+  test('a child that needs approval says so, and how many are missing', async ({ expect }) => {
     const { namespace, planner } = await team({ spawn: { approval: { count: 2 } } });
     const { requestName, pendingApprovals, message } = await planner.spawn(BACKGROUND);
     expect(pendingApprovals).toMatchObject([{ missing: 2 }]);
@@ -179,7 +179,7 @@ describe.concurrent('spawning', () => {
     expect((await planner.status({ requestName })).pendingApprovals).toMatchObject([{ missing: 1 }]);
   });
 
-  test('a repeated key gives the first child, even at the cap, and belongs to one parent and session', async () => {
+  test('a repeated key gives the first child, even at the cap, and belongs to one parent and session', async ({ expect }) => {
     const { namespace, token, planner } = await team({ spawn: { maxCreationsPerSession: 1 } });
     const input = { ...BACKGROUND, idempotencyKey: 'review-42' };
     const answers = await Promise.all([1, 2, 3, 4].map(() => planner.spawn(input)));
@@ -206,7 +206,7 @@ describe.concurrent('spawning', () => {
     }
   });
 
-  test('twenty simultaneous spawns through two gateways make three workloads, and deleting them resets nothing', async () => {
+  test('twenty simultaneous spawns through two gateways make three workloads, and deleting them resets nothing', async ({ expect }) => {
     const second = await cluster.replica('gateway');
     const [{ namespace, token, planner }] = await Promise.all([team(), second.start()]);
     const twin = await parentAt(second.url, token);
@@ -404,7 +404,7 @@ describe.concurrent('these gain nothing:', () => {
     ]);
   });
 
-  test("a cancelled parent, or a new request under an old parent's name", async () => {
+  test("a cancelled parent, or a new request under an old parent's name", async ({ expect }) => {
     const { namespace } = await team();
     const old = await launch(namespace, {}, 'boss');
     const { requestName } = await (await parentAt(gatewayUrl, old.token)).spawn(BACKGROUND);
@@ -457,7 +457,7 @@ describe.concurrent('environments', () => {
     return `acme/${name}/reindex`;
   }
 
-  test('members are shown an environment and launch it or a slug; others can do neither', async () => {
+  test('members are shown an environment and launch it or a slug; others can do neither', async ({ expect }) => {
     const { namespace, planner } = await team();
     const environment = await project('listed', [namespace]);
     await expect.poll(() => argument(planner, 'environment')).toMatchObject({ enum: [environment] });

@@ -173,7 +173,7 @@ describe('images', () => {
 });
 
 describe('quantities', () => {
-  test.each([
+  test.each<readonly [string, bigint | undefined]>([
     ['500m', 500_000_000n],
     ['1.5Gi', 1_610_612_736_000_000_000n],
     ['2e3', 2_000_000_000_000n],
