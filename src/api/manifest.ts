@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { digest, sha256 } from './digest.ts';
 import { sortedSet } from './lists.ts';
-import { GENERATED_PREFIX, LINEAGE_LABEL } from './names.ts';
+import { AGENT_HASH, GENERATED_PREFIX, LINEAGE_LABEL } from './names.ts';
 import type { Feature, ModelRoute } from './policy.ts';
 import type {
   Cleanup,
@@ -131,7 +131,8 @@ export const isReservedVariable = (name: string, hasModel: boolean): boolean =>
  */
 export function agentName(manifest: Manifest, uid: string): string {
   const stem = manifest.name.replaceAll('.', '-').slice(0, 35).replace(/-+$/, '');
-  return `${GENERATED_PREFIX}${stem}-${sha256(`${uid} ${digest(manifest)}`).slice(0, 6)}`;
+  const [hash] = AGENT_HASH.exec(`${sha256(`${uid} ${digest(manifest)}`)}0`) ?? [];
+  return `${GENERATED_PREFIX}${stem}-${String(hash)}`;
 }
 
 /** `text` if it can be a label value; otherwise its start and a hash, so that different texts stay different. */

@@ -66,3 +66,6 @@ export const serviceAccountUser = (namespace: string, name: string): string =>
 
 export const componentUser = (component: Component, systemNamespace: string): string =>
   serviceAccountUser(systemNamespace, componentName(component));
+
+/** What a generated name ends in: six hex digits that a Deployment's pod template hash, which is in its pods' names, cannot be. */
+export const AGENT_HASH = /(?![4-9bcdf]{6})[0-9a-f]{6}/;

@@ -79,6 +79,7 @@ const Admitted = object({
   specDigest: string('The digest of the spec, less cancellation.'),
   decisionDigest: string('The digest of the manifest, to which approvals are bound.'),
   policies: z.record(z.string(), z.string()).describe('The digest of each policy that applied.'),
+  failedRules: optional(z.array(z.string()), 'The rules that allowed nothing, because a condition failed.'),
 });
 
 export const RequestStatus = object({

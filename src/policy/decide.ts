@@ -43,9 +43,7 @@ export interface Reasoning extends Intersection {
   judges: Judge[];
   applicable: Evaluation[];
   network: Network;
-  /** False if a tier had no policy, or any expression failed. */
-  sound: boolean;
-  /** The tiers in which an expression failed. */
+  /** The tiers that had no policy, or one whose failure refuses the request. */
   failing: Tier[];
 }
 
@@ -101,7 +99,10 @@ export function decide(situation: Situation, policies: Policies, { ceiling }: De
   const applicable = platform.concat(tiers.applicable.get('namespace') ?? []);
   const parent = parenthood(situation, tiers.applicable);
 
-  const wishes = wishesOf(spec, { sharesAccount: situation.sharesAccount, workspace: parent?.workspace });
+  const wishes = wishesOf(spec, {
+    sharesAccount: situation.sharesAccount,
+    workspace: ceiling?.scope.workspace ?? parent?.workspace,
+  });
   const judges = [
     ...[...tiers.applicable].map(([tier, evaluations]) => tierJudge(tier, evaluations)),
     routeJudge(platform),
@@ -127,12 +128,14 @@ export function decide(situation: Situation, policies: Policies, { ceiling }: De
   // Gathered last, when every expression has had its turn to fail.
   const faults = tiers.evaluated.flatMap((evaluation) => [...evaluation.faults.values()]);
 
+  const fatal = faults.filter(({ fatal }) => fatal);
+
   const refusals = [
     ...flaws,
     ...tiers.refusals,
-    ...faults
-      .filter(({ fatal }) => fatal)
-      .map(({ message }) => refusal('PolicyError', 'spec', `${message}; ask its owner to fix the policy`)),
+    ...fatal.map(({ message }) =>
+      refusal('PolicyError', 'spec', `${message}; ask its owner to fix the policy`),
+    ),
     ...(parent?.refusals ?? []),
     ...applicable.flatMap(unmetRequirements),
     ...narrowing.refusals,
@@ -152,8 +155,7 @@ export function decide(situation: Situation, policies: Policies, { ceiling }: De
       judges,
       applicable,
       network,
-      sound: faults.length + tiers.refusals.length === 0,
-      failing: tiers.evaluated.filter((each) => each.faults.size > 0).map(({ policy }) => policy.tier),
+      failing: [...tiers.missing, ...fatal.map(({ tier }) => tier)],
       ...intersection,
     },
   };

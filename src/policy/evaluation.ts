@@ -3,10 +3,11 @@ import { fieldName, type Path } from '../api/parse.ts';
 import { messageOf, shorten } from '../api/text.ts';
 import type { Bindings } from '../cel/bindings.ts';
 import type { Budget } from '../cel/budget.ts';
-import type { Expression, Policy, Rule } from './compile.ts';
+import type { Expression, Policy, Rule, Tier } from './compile.ts';
 
 /** An expression that gave no answer. */
 export interface Fault {
+  tier: Tier;
   message: string;
   /** Whether it must refuse the request. One that could only have granted something merely grants nothing. */
   fatal: boolean;
@@ -17,6 +18,8 @@ export class Evaluation {
   readonly policy: Policy;
   /** By field, so that a `where` that fails for every item is reported once. */
   readonly faults = new Map<string, Fault>();
+  /** The granting rules with a condition that failed. */
+  readonly failedRules = new Set<Rule>();
   readonly applies: boolean;
   /** The rules whose `when` holds. */
   readonly allow: Policy['allow'] = [];
@@ -46,23 +49,29 @@ export class Evaluation {
     this.unmet = policy.require.filter(({ expression }) => this.#test(expression, true) === false);
   }
 
-  inForce({ when, sense }: Rule): boolean {
-    return !when || this.#test(when, sense === 'restrict') === true;
+  inForce(rule: Rule): boolean {
+    return this.#meets(rule, rule.when);
   }
 
   /** Whether a rule that is in force covers the item. */
-  covers({ matchers, where, sense, path }: Rule, kind: Kind, item: string): boolean {
-    const matcher = matchers[kind];
+  covers(rule: Rule, kind: Kind, item: string): boolean {
+    const matcher = rule.matchers[kind];
     if (!matcher) return false;
     if ((this.#budget.remaining -= matcher.cost) < 0) {
       this.#fail(
-        path.slice(0, 1),
+        rule.path.slice(0, 1),
         'ran out of steps for this request; use fewer wildcards or cheaper expressions',
         true,
       );
       return false;
     }
-    return matcher.covers(item) && (!where || this.#test(where, sense === 'restrict', item) === true);
+    return matcher.covers(item) && this.#meets(rule, rule.where, item);
+  }
+
+  #meets(rule: Rule, condition: Expression | undefined, item?: string): boolean {
+    const met = !condition || this.#test(condition, rule.sense === 'restrict', item);
+    if (met === undefined && rule.sense === 'grant') this.failedRules.add(rule);
+    return met === true;
   }
 
   #test({ program, path }: Expression, fatal: boolean, item?: string): boolean | undefined {
@@ -93,6 +102,20 @@ export class Evaluation {
     const field = fieldName(path);
     const { tier, name } = this.policy;
     if (!this.faults.has(field))
-      this.faults.set(field, { message: `${tier} policy ${name}, ${field}: ${shorten(cause, 300)}`, fatal });
+      this.faults.set(field, {
+        tier,
+        message: `${tier} policy ${name}, ${field}: ${shorten(cause, 300)}`,
+        fatal,
+      });
   }
 }
+
+/** Each granting rule with a condition that failed, with a name that lasts through edits of its policy. */
+export const failedRulesOf = (applicable: readonly Evaluation[]) =>
+  applicable.flatMap(({ policy, failedRules }) =>
+    [...failedRules].map((rule) => ({
+      id: `${policy.id}/${String(rule.path[1])}/${rule.name}`,
+      by: rule.path[1] === 'spawns' ? 'parent' : policy.tier,
+      rule,
+    })),
+  );

@@ -1,4 +1,5 @@
 import { refusal, type ApprovalRequirement, type Refusal, type SpawnTerms } from '../api/decision.ts';
+import { sortedSet } from '../api/lists.ts';
 import { KINDS, listOf } from '../scope/kinds.ts';
 import { isLiteral } from '../scope/pattern.ts';
 import { requirement } from './approvals.ts';
@@ -92,12 +93,15 @@ export function parenthood(
     }),
   );
   const holds = bounds.filter(({ key }) => key === 'holds');
-  const claims = new Set(holds.flatMap(({ rule }) => rule.source.workspaces?.filter(isLiteral) ?? []));
+  const claims = sortedSet(
+    holds.flatMap(({ rule }) => rule.source.workspaces?.filter(isLiteral) ?? []),
+  ).filter((claim) => holds.every(({ rule }) => rule.matchers.workspace?.covers(claim)));
 
   const judge: Judge = {
     by: 'parent',
     objection(kind, item) {
       if (KINDS[kind].policyOnly) return undefined;
+      if (silent[0]) return unnamed(`no spawns rule of the ${silent[0]} tier names the parent`);
       if (!parent?.holds && holds.length === 0)
         return unnamed('the parent holds nothing, since no spawns rule for it has holds');
       if (parent?.holds?.[kind].includes(item) === false) return unnamed('the parent does not hold it');
@@ -114,7 +118,7 @@ export function parenthood(
     refusals,
     judge,
     approvals: approvalsOf(rules),
-    workspace: parent?.holds ? parent.holds.workspace[0] : claims.size === 1 ? [...claims][0] : undefined,
+    workspace: parent?.holds ? parent.holds.workspace[0] : claims.length === 1 ? claims[0] : undefined,
     terms: {
       maxCreationsPerSession: strictest(rules, 'maxCreationsPerSession'),
       maxCreationsPerHour: strictest(rules, 'maxCreationsPerHour'),

@@ -18,6 +18,7 @@ export interface Tiers {
   applicable: Map<Tier, Evaluation[]>;
   /** A tier with no applicable policy refuses the request. */
   refusals: Refusal[];
+  missing: Tier[];
 }
 
 const isEnforced = ({ enforced }: Policy) => enforced;
@@ -36,12 +37,16 @@ export function evaluateTiers(
   ];
   const applicable = new Map<Tier, Evaluation[]>();
   const refusals: Refusal[] = [];
-  const gather = (tier: Tier, missing: () => Refusal) => {
+  const missing: Tier[] = [];
+  const gather = (tier: Tier, lack: () => Refusal) => {
     const own = evaluated.filter(({ policy }) => policy.tier === tier);
     const applying = own.filter(({ applies }) => applies);
     if (applying.length > 0) applicable.set(tier, applying);
     // A policy that fails is reported as that, not as missing.
-    else if (own.every(({ faults }) => faults.size === 0)) refusals.push(missing());
+    else if (own.every(({ faults }) => faults.size === 0)) {
+      refusals.push(lack());
+      missing.push(tier);
+    }
   };
 
   gather('platform', () =>
@@ -63,5 +68,5 @@ export function evaluateTiers(
       ),
     );
   }
-  return { evaluated, applicable, refusals };
+  return { evaluated, applicable, refusals, missing };
 }

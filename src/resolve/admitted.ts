@@ -1,6 +1,8 @@
 import { identityRef, type Dropped } from '../api/decision.ts';
 import { digest } from '../api/digest.ts';
+import type { Scope } from '../api/manifest.ts';
 import type { Admitted } from '../api/status.ts';
+import { failedRulesOf } from '../policy/evaluation.ts';
 import type { Review } from './review.ts';
 
 const SUBJECT_TYPES = { user: 'User', workflow: 'ServiceAccount', agent: 'Agent' } as const;
@@ -12,6 +14,17 @@ export function boundedDrops(dropped: readonly Dropped[]): Dropped[] {
   let bytes = 0;
   return dropped.filter((entry) => (bytes += Buffer.byteLength(JSON.stringify(entry)) + 1) < DROPPED_BYTES);
 }
+
+/** A scope as `status.admitted` spells it out. */
+export const scopeFields = (scope: Scope) => ({
+  admittedCapabilities: scope.capabilities,
+  admittedCredentials: scope.credentials,
+  admittedEgress: scope.egress,
+  admittedSkills: scope.skills,
+  admittedModel: scope.model ?? undefined,
+  admittedWorkspace: scope.workspace ?? undefined,
+  admittedWorkspaceAccess: scope.workspaceAccess,
+});
 
 /** `status.admitted` for an allowed request. */
 export function admittedStatus(review: Review & { allowed: true }): Admitted {
@@ -26,13 +39,7 @@ export function admittedStatus(review: Review & { allowed: true }): Admitted {
       ? { type: 'Agent', name: parent.name }
       : { type: SUBJECT_TYPES[root.type], name: root.name },
     parentAgentRef: parent && { namespace, name: parent.name },
-    admittedCapabilities: scope.capabilities,
-    admittedCredentials: scope.credentials,
-    admittedEgress: scope.egress,
-    admittedSkills: scope.skills,
-    admittedModel: scope.model ?? undefined,
-    admittedWorkspace: scope.workspace ?? undefined,
-    admittedWorkspaceAccess: scope.workspaceAccess,
+    ...scopeFields(scope),
     dropped: boundedDrops(review.dropped),
     manifest,
     lineage: subject.lineage,
@@ -44,5 +51,6 @@ export function admittedStatus(review: Review & { allowed: true }): Admitted {
     specDigest: digest(subject.spec),
     decisionDigest: digest(manifest),
     policies: review.policies,
+    failedRules: failedRulesOf(review.reasoning.applicable).map(({ id }) => id),
   };
 }

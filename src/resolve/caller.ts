@@ -1,6 +1,6 @@
 import { refusal, type Identity, type Lineage, type Refusal } from '../api/decision.ts';
 import { sha256 } from '../api/digest.ts';
-import { componentUser, GENERATED_PREFIX, serviceAccountUser } from '../api/names.ts';
+import { AGENT_HASH, componentUser, GENERATED_PREFIX, serviceAccountUser } from '../api/names.ts';
 import type { RequestSpec } from '../api/request.ts';
 import type { ClusterView, DynamicAgent } from './view.ts';
 
@@ -30,6 +30,8 @@ export function impersonated(username: string, groups: string[] = []): UserInfo 
   return { username, groups: [...new Set([...stated, 'system:authenticated'])] };
 }
 
+const ENDS_IN_HASH = new RegExp(`-${AGENT_HASH.source}$`);
+
 /**
  * The agent behind a ServiceAccount's token. A child on its parent's account is recognised as itself by its pod, whose
  * name is its Job's with a suffix; so it does not become its parent even when its own request is gone.
@@ -37,7 +39,7 @@ export function impersonated(username: string, groups: string[] = []): UserInfo 
 export function agentNameOf(account: string, { extra }: UserInfo): string {
   const pod = extra?.[POD_NAME]?.[0] ?? account;
   const job = pod.slice(0, Math.max(0, pod.lastIndexOf('-')));
-  return pod !== account && job.startsWith(GENERATED_PREFIX) && /-[0-9a-f]{6}$/.test(job) ? job : account;
+  return pod !== account && job.startsWith(GENERATED_PREFIX) && ENDS_IN_HASH.test(job) ? job : account;
 }
 
 /** A session comes from the token: its pod, its `sid` claim or else its account. The harness's header only divides it. */

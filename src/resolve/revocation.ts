@@ -1,10 +1,14 @@
 import type { Dropped, Revoked } from '../api/decision.ts';
 import { digest } from '../api/digest.ts';
+import type { Manifest } from '../api/manifest.ts';
+import type { ModelRoute } from '../api/policy.ts';
 import type { StoredRequest } from '../api/request.ts';
 import type { Admitted } from '../api/status.ts';
 import { ceilingOf, decide, refused, type Decision, type Reasoning } from '../policy/decide.ts';
-import { unnamed } from '../policy/judges.ts';
+import { failedRulesOf } from '../policy/evaluation.ts';
+import { modelRoute, unnamed } from '../policy/judges.ts';
 import type { Situation } from '../policy/situation.ts';
+import { hostOfUrl } from '../scope/hosts.ts';
 import { ALL_KINDS, itemsOf } from '../scope/kinds.ts';
 import { parseSpec } from './review.ts';
 import { situate } from './situate.ts';
@@ -63,42 +67,66 @@ export function revocations(
     reasoning.network.deniedRanges,
     'a deny rule now names this range',
   );
-  if (reasoning.sound) {
-    const closed = changes(
-      'internal',
-      reasoning.network.internal,
-      network.internal,
-      'policy no longer opens it',
-    );
-    return [...lost.map((each) => causeOf(each, reasoning)), ...denied, ...closed];
-  }
+  const closed = [
+    ...changes('internal', reasoning.network.internal, network.internal, 'policy no longer opens it'),
+    ...movedRoute(admitted.manifest, reasoning),
+  ];
+  const found = [...lost.map((each) => causeOf(each, reasoning)), ...denied, ...closed];
+  // A rule that failed at admission too has given the agent nothing, so its failure can hide nothing.
+  const doubts = failedRulesOf(reasoning.applicable).filter(({ id }) => !admitted.failedRules?.includes(id));
+  const { failing } = reasoning;
+  if (failing.length + doubts.length === 0) return found;
 
   const earlier = request.status?.revoked ?? [];
-  const isNew = ({ kind, item }: Revoked) =>
-    !earlier.some((each) => each.kind === kind && each.item === item);
-  const certain = [...lost.flatMap((each) => certainCauseOf(each, reasoning) ?? []), ...denied].filter(isNew);
-  return certain.length > 0 ? [...earlier, ...certain] : undefined;
+  const standing = failing.length > 0 ? earlier : earlier.filter(among(found));
+  const platformInDoubt = failing.includes('platform') || doubts.some(({ by }) => by === 'platform');
+  const certain = [
+    ...lost.flatMap((each) => certainCauseOf(each, reasoning, doubts) ?? []),
+    ...denied,
+    ...(platformInDoubt ? [] : closed),
+  ].filter((each) => !among(earlier)(each));
+  return certain.length > 0 || standing.length < earlier.length ? [...standing, ...certain] : undefined;
+}
+
+const among =
+  (list: readonly Revoked[]) =>
+  ({ kind, item }: Revoked) =>
+    list.some((each) => each.kind === kind && each.item === item);
+
+/** The pod has the route's host and Secret, which nothing but the route has allowed. */
+function movedRoute({ modelRoute: was }: Manifest, { applicable, admitted }: Reasoning): Revoked[] {
+  if (!was || admitted.model.length === 0) return [];
+  const reach = ({ baseUrl, apiKeySecret }: ModelRoute) => digest([hostOfUrl(baseUrl), apiKeySecret ?? null]);
+  const is = modelRoute(applicable, was.name);
+  return typeof is === 'string' || reach(is) === reach(was)
+    ? []
+    : changes('model', [], [was.name], 'its route now has another host or Secret');
 }
 
 type Item = Pick<Dropped, 'kind' | 'item'>;
 
 function causeOf({ kind, item }: Item, { withheld }: Reasoning): Revoked {
   const cause = withheld.find((each) => each.kind === kind && each.item === item);
-  // Only an inherited workspace can stop being asked for.
-  const { by, policy, rule, message } = cause ?? {
-    by: 'parent',
-    ...unnamed('the parent no longer holds it'),
-  };
+  const { by, policy, rule, message } = cause ?? { by: 'admission', ...unnamed('it was never asked for') };
   return { kind, item, by, policy, rule, message };
 }
 
-/** An objection that the failure cannot be behind: a deny rule's, or any of a tier in which nothing failed. */
-function certainCauseOf({ kind, item }: Item, { judges, failing }: Reasoning): Revoked | undefined {
+/** An objection that no failure can be behind. */
+function certainCauseOf(
+  { kind, item }: Item,
+  { judges, failing }: Reasoning,
+  doubts: ReturnType<typeof failedRulesOf>,
+): Revoked | undefined {
   for (const judge of judges) {
     const { by } = judge;
-    const objection = (by === 'platform' || by === 'namespace') && judge.objection(kind, item);
-    if (objection && (objection.rule !== null || !failing.includes(by)))
-      return { kind, item, by, ...objection };
+    const objection = judge.objection(kind, item);
+    if (!objection || by === 'admission') continue;
+    const named = objection.rule !== null;
+    const denied = named && by !== 'parent';
+    const mayGrant = doubts.some((doubt) => doubt.by === by && doubt.rule.matchers[kind]?.covers(item));
+    // The parent's rules are in both tiers.
+    const incomplete = by === 'parent' ? !named && failing.length > 0 : failing.includes(by);
+    if (denied || !(mayGrant || incomplete)) return { kind, item, by, ...objection };
   }
   return undefined;
 }

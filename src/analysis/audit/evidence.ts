@@ -10,6 +10,7 @@ import { allOf, outstanding } from '../../policy/approvals.ts';
 import { withDefaults } from '../../policy/defaults.ts';
 import { ceilingJudge } from '../../policy/judges.ts';
 import { wishesOf } from '../../policy/wishes.ts';
+import { scopeFields } from '../../resolve/admitted.ts';
 import { expand } from '../../resolve/environments.ts';
 import { parseSpec } from '../../resolve/review.ts';
 import { ALL_KINDS, itemsOf, KINDS } from '../../scope/kinds.ts';
@@ -67,20 +68,14 @@ export async function examine(
 /** The reconciler decides again, so the status may hold less than the stamp, but never anything else. */
 function beyondStamp(admitted: Admitted, { claims, ceiling }: VerifiedStamp, spec: RequestSpec): string[] {
   const { manifest, template } = admitted;
-  const { scope } = manifest;
+
   const manifestDigest = digest(manifest);
   const expected: Partial<Admitted> = {
     lineage: claims.lineage,
     effectiveRequester: identityRef(claims.lineage.root),
     specDigest: claims.spec,
     decisionDigest: manifestDigest,
-    admittedCapabilities: scope.capabilities,
-    admittedCredentials: scope.credentials,
-    admittedEgress: scope.egress,
-    admittedSkills: scope.skills,
-    admittedModel: scope.model ?? undefined,
-    admittedWorkspace: scope.workspace ?? undefined,
-    admittedWorkspaceAccess: scope.workspaceAccess,
+    ...scopeFields(manifest.scope),
   };
   const altered = Object.entries(expected)
     .filter(([key, value]) => digest(value) !== digest(admitted[key as keyof Admitted]))

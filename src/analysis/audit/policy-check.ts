@@ -86,7 +86,7 @@ export class PolicyCheck {
   #lost(request: StoredRequest, status: Recorded['status'], stamp: VerifiedStamp): Revoked[] | undefined {
     if (status.admitted) return revocations(this.#view, request, status.admitted, this.#now);
     const reasoning = this.#decide(request, status, stamp)?.reasoning;
-    if (!reasoning?.sound) return undefined;
+    if (reasoning?.failing.length !== 0) return undefined;
     const stamped: Partial<Record<string, readonly string[]>> = scopeItems(stamp.ceiling.scope);
     return reasoning.withheld
       .filter(({ kind, item, otherwise }) => otherwise === 'refuse' || stamped[kind]?.includes(item))

@@ -1,36 +1,21 @@
 import { describe, expect, test } from 'vitest';
 import { ledgerName, type LedgerSpec } from '../../../src/api/ledger.ts';
+import { agentName } from '../../../src/api/manifest.ts';
 import { componentUser, DEFAULT_SYSTEM_NAMESPACE } from '../../../src/api/names.ts';
-import type { PolicySpec, SpawnRule } from '../../../src/api/policy.ts';
 import { API_VERSION, ledgers } from '../../../src/api/resources.ts';
-import { impersonated, sessionOf } from '../../../src/resolve/caller.ts';
-import { revocations } from '../../../src/resolve/revocation.ts';
+import { agentNameOf, impersonated, POD_NAME, sessionOf } from '../../../src/resolve/caller.ts';
+import { boss, family, wanting } from '../../support/family.ts';
 import {
   accountOf,
-  EVERYTHING,
   manifestOf,
-  namespacePolicy,
   NOW,
   platformPolicy,
   reasonsOf,
   specOf,
   taskOf,
-  world,
 } from '../../support/world.ts';
 
-const boss = accountOf('boss');
 const gateway = impersonated(componentUser('gateway', DEFAULT_SYSTEM_NAMESPACE));
-const rule = (more: Partial<SpawnRule> = {}) => ({ name: 'spawn', parents: ['boss', 'dyn-*'], ...more });
-const family = (
-  platform: Partial<SpawnRule> = {},
-  namespace: Partial<SpawnRule> = {},
-  more: PolicySpec = {},
-) =>
-  world(
-    platformPolicy({ allow: [EVERYTHING], spawns: [rule(platform)], ...more }),
-    namespacePolicy({ allow: [EVERYTHING], spawns: [rule(namespace)] }),
-  );
-const wanting = (...requestedCapabilities: string[]) => taskOf({ delegation: { requestedCapabilities } });
 
 describe('who asks', () => {
   test('a ServiceAccount is an agent unless the platform names it as a workflow, and a dyn- one always is', () => {
@@ -57,6 +42,16 @@ describe('who asks', () => {
       parent: { name: 'boss', session: 'chosen' },
     });
     expect(reasonsOf(ask(taskOf(), gateway))).toEqual(['UntrustedParent spec.parent']);
+  });
+
+  test("a Job's pod is known by its name, and a Deployment's never passes for one", () => {
+    const inPod = (pod: string) => agentNameOf('dyn-web-e0eaab', { ...boss, extra: { [POD_NAME]: [pod] } });
+    expect(inPod('dyn-web-e0eaab-5d4f7b-x2k9q')).toBe('dyn-web-e0eaab');
+    const manifest = manifestOf(family().ask(taskOf()));
+    for (let uid = 0; uid < 300; uid++) {
+      const job = agentName(manifest, String(uid));
+      expect(inPod(`${job}-x2k9q`)).toBe(job);
+    }
   });
 
   test('a rule about the root holds for everything below', () => {
@@ -119,6 +114,17 @@ describe('what a child may get', () => {
     expect(manifestOf(grandchild).scope).toMatchObject({ workspace: 'notes', workspaceAccess: 'readOnly' });
   });
 
+  test("a static parent's workspace is the one that all its rules name", () => {
+    const holds = (...workspaces: string[]) => ({
+      holds: { workspaces, workspaceAccess: 'readOnly' as const },
+    });
+    const answer = family(holds('notes', 'other'), holds('notes')).ask(
+      taskOf({ delegation: { workspaceAccess: 'readOnly' } }),
+      boss,
+    );
+    expect(manifestOf(answer).scope.workspace).toBe('notes');
+  });
+
   test("the strictest value wins, starting from the platform's defaults", () => {
     const { ask, start } = family(
       { maxCreationsPerHour: 100 },
@@ -167,84 +173,5 @@ describe('what a child may get', () => {
       ['maxCreationsPerSession'],
       [],
     ]);
-  });
-});
-
-describe('revocation', () => {
-  const running = (more: PolicySpec = {}) => {
-    const { start, view, ask } = family({}, {}, more);
-    const agent = start(
-      taskOf({ delegation: { requestedCapabilities: ['a', 'b'], requestedEgress: ['a.example'] } }),
-    );
-    const revoked = (now = NOW, request = agent.request) => revocations(view, request, agent.admitted, now);
-    return { view, ask, agent, revoked };
-  };
-
-  test('lists what a new rule denies, the image and address ranges too, and binds new children', () => {
-    const { view, ask, agent, revoked } = running();
-    expect(revoked()).toEqual([]);
-    view.put(
-      platformPolicy(
-        { deny: [{ name: 'd', capabilities: ['b'], images: ['*'], egress: ['10.0.0.0/8'] }] },
-        'more',
-      ),
-    );
-    const lost = revoked();
-    expect(lost?.map(({ kind, item }) => `${kind} ${item}`)).toEqual([
-      'images ghcr.io/example/agent:1',
-      'capabilities b',
-      'deniedRanges 10.0.0.0/8',
-    ]);
-
-    view.remove(platformPolicy({}, 'more'));
-    view.put({ ...agent.request, status: { ...agent.request.status, revoked: lost } });
-    expect(manifestOf(ask(wanting('a', 'b'), agent.user)).scope.capabilities).toEqual(['a']);
-  });
-
-  test('follows a condition on the time', () => {
-    const { revoked } = running({
-      deny: [{ name: 'later', capabilities: ['a'], when: "now > timestamp('2027-01-05T13:00:00Z')" }],
-    });
-    expect([revoked(), revoked(NOW + 7_200_000)]).toMatchObject([[], [{ item: 'a', rule: 'later' }]]);
-  });
-
-  test('changes nothing while a policy is missing or failing', () => {
-    const { view, revoked } = running();
-    view.put(namespacePolicy({ allow: [{ ...EVERYTHING, when: "object.metadata.labels.gone == ''" }] }));
-    expect(revoked()).toBeUndefined();
-    view.remove(namespacePolicy({}));
-    expect(revoked()).toBeUndefined();
-  });
-
-  test('cannot be dodged by editing a label that a condition reads', () => {
-    const labelled = (labels: Record<string, string>, policy: PolicySpec) => {
-      const { start, view } = family({}, {}, policy);
-      const { request, admitted } = start(wanting('a'));
-      view.put(
-        platformPolicy(
-          { deny: [{ name: 'd', capabilities: ['a'], when: "!('n' in object.metadata.labels)" }] },
-          'more',
-        ),
-      );
-      return revocations(view, { ...request, metadata: { ...request.metadata, labels } }, admitted, NOW);
-    };
-    const brittle = "int(object.metadata.labels[?'n'].orValue('1')) == 1";
-    for (const policy of [{ require: [{ name: 'r', expression: brittle }] }, { match: brittle }]) {
-      expect(labelled({ n: 'x' }, policy)).toMatchObject([{ item: 'a', rule: 'd' }]);
-    }
-  });
-
-  test("of the platform's is not held up by a namespace that breaks or deletes its policy", () => {
-    const { view, revoked } = running();
-    view.put(platformPolicy({ deny: [{ name: 'd', capabilities: ['b'] }] }, 'more'));
-    view.put(namespacePolicy({ match: 'nonsense(' }));
-    expect(revoked()).toMatchObject([{ item: 'b', rule: 'd' }]);
-    view.remove(namespacePolicy({}));
-    expect(revoked()).toMatchObject([{ item: 'b', rule: 'd' }]);
-  });
-
-  test('takes everything from a request whose spec was altered', () => {
-    const { agent, revoked } = running();
-    expect(revoked(NOW, { ...agent.request, spec: wanting('a') })).toHaveLength(4);
   });
 });
