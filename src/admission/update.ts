@@ -2,12 +2,16 @@ import { isDeepStrictEqual } from 'node:util';
 import { refusal } from '../api/decision.ts';
 import { isRecord } from '../api/fields.ts';
 import { ANNOTATION, componentUser, FINALIZER, LINEAGE_LABEL } from '../api/names.ts';
+import { valueAt } from '../api/parse.ts';
 import type { StoredRequest } from '../api/request.ts';
 import { shorten } from '../api/text.ts';
 import { approvalsAfter, recordVerdict } from './approvals.ts';
 import type { Admission } from './context.ts';
 import { enforce, fieldOf, pick, type Protected } from './patch.ts';
 import { unless, type AdmissionRequest, type Verdict } from './protocol.ts';
+
+const withoutNulls = (value: unknown): unknown =>
+  JSON.parse(JSON.stringify([value], (_, each: unknown) => each ?? undefined));
 
 /** What an update must leave as it was. The gateway may add refusals, and an approver their own signed verdict. */
 async function protectedAfter(
@@ -30,6 +34,10 @@ async function protectedAfter(
     spec: {
       requester: spec.requester,
       parent: spec.parent,
+      // Client-side apply strips nulls from inline context, and the other ways of sending a file keep them.
+      ...(isDeepStrictEqual(withoutNulls(spec.task), withoutNulls(valueAt(object, ['spec', 'task']))) && {
+        task: spec.task,
+      }),
       ...(spec.cancellation?.requested && { cancellation: spec.cancellation }),
     },
     finalizer: !metadata.deletionTimestamp && (metadata.finalizers?.includes(FINALIZER) ?? false),

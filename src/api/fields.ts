@@ -51,8 +51,9 @@ export const literal = (max: number) =>
 
 export const dataKey = text(253).regex(/^[-._a-zA-Z0-9]+$/, 'must be letters, digits, "-", "_" and "."');
 
-const NOT_A_QUANTITY = 'must be a quantity above zero, such as "500m", "2" or "4Gi"';
+const NOT_A_QUANTITY =
+  'must be a quantity above zero, such as 2, "500m" or "4Gi", and in quotes if it is a fraction';
 
 export const quantity = z
-  .union([z.string(), z.int()], NOT_A_QUANTITY)
+  .union([z.string(), z.int(NOT_A_QUANTITY)], NOT_A_QUANTITY)
   .refine((value) => (parseQuantity(String(value)) ?? 0n) > 0n, NOT_A_QUANTITY);

@@ -1,6 +1,5 @@
 import type { z } from 'zod';
-import { isRecord } from './fields.ts';
-import { shorten } from './text.ts';
+import { storedBytes, shorten } from './text.ts';
 
 export type Path = readonly PropertyKey[];
 
@@ -18,7 +17,7 @@ export type Parsed<T> = { value: T; problems?: undefined } | { value?: undefined
  * Checked before the schema, so that an oversized document costs no more than one at the limit. The text limit
  * leaves room, within etcd's 1.5 MiB, for the copies that kubectl and the status add.
  */
-export const DOCUMENT_LIMITS = { values: 20_000, depth: 40, bytes: 384 * 1024 };
+const LIMITS = { values: 20_000, depth: 40, bytes: 384 * 1024, storedBytes: 512 * 1024 };
 
 const MAX_PROBLEMS = 20;
 
@@ -32,7 +31,7 @@ export function fieldName(path: Path): string {
 /** Checks `input`, which stands at `path` in its document, and lists what is wrong with it. */
 export function parse<T>(schema: z.ZodType<T>, input: unknown, path: Path): Parsed<T> {
   const excess = excessOf(input);
-  if (excess) return { problems: [{ path, message: excess }] };
+  if (excess) return { problems: [{ ...excess, path: [...path, ...excess.path] }] };
 
   const result = schema.safeParse(input, { error: sayRequired });
   if (result.success) return { value: result.data };
@@ -63,33 +62,45 @@ export function valueAt(root: unknown, path: Path): unknown {
   );
 }
 
-function excessOf(root: unknown): string | undefined {
+function excessOf(root: unknown): Problem | undefined {
   let values = 0;
   let bytes = 0;
-  const visit = (value: unknown, depth: number): string | undefined => {
-    if (++values > DOCUMENT_LIMITS.values) return `holds more than ${DOCUMENT_LIMITS.values} values`;
-    if (depth > DOCUMENT_LIMITS.depth) return `is nested more than ${DOCUMENT_LIMITS.depth} levels deep`;
-    if (typeof value === 'string') {
-      if (!value.isWellFormed()) return 'holds text that is not valid Unicode';
-      bytes += Buffer.byteLength(value);
-      return bytes > DOCUMENT_LIMITS.bytes
-        ? `holds more than ${DOCUMENT_LIMITS.bytes / 1024} KiB of text`
-        : undefined;
+  const steps: PropertyKey[] = [];
+  const whole = (message: string) => ({ path: [], message });
+
+  function visit(value: unknown): Problem | undefined {
+    if (++values > LIMITS.values) return whole(`holds more than ${LIMITS.values} values`);
+    if (steps.length > LIMITS.depth) return whole(`is nested more than ${LIMITS.depth} levels deep`);
+    if (typeof value === 'string' && (bytes += Buffer.byteLength(value)) > LIMITS.bytes)
+      return whole(`holds more than ${LIMITS.bytes / 1024} KiB of text`);
+    if (typeof value !== 'object' || value === null) {
+      const message = flawIn(value);
+      return message === undefined ? undefined : { path: [...steps], message };
     }
-    if (typeof value === 'number' && !Number.isFinite(value))
-      return `holds ${value}, which JSON cannot carry`;
-    if (isRecord(value)) {
-      for (const key in value) {
-        const excess = visit(key, depth) ?? visit(value[key], depth + 1);
-        if (excess) return excess;
-      }
-    } else if (Array.isArray(value)) {
-      for (const item of value) {
-        const excess = visit(item, depth + 1);
-        if (excess) return excess;
-      }
+    for (const step of Array.isArray(value) ? value.keys() : Object.keys(value)) {
+      const inKey = typeof step === 'string' ? visit(step) : undefined;
+      steps.push(step);
+      const excess = inKey ?? visit((value as Record<PropertyKey, unknown>)[step]);
+      steps.pop();
+      if (excess) return excess;
     }
     return undefined;
-  };
-  return visit(root, 0);
+  }
+
+  const excess = visit(root);
+  return !excess && 6 * bytes > LIMITS.storedBytes && storedBytes(root) > LIMITS.storedBytes
+    ? whole(
+        `takes more than ${LIMITS.storedBytes / 1024} KiB in Kubernetes, where <, >, & and control characters take six bytes each`,
+      )
+    : excess;
+}
+
+/** Why a plain value would not reach the agent as it was written. */
+function flawIn(value: unknown): string | undefined {
+  if (typeof value === 'string')
+    return value.isWellFormed() ? undefined : 'holds text that is not valid Unicode';
+  if (typeof value !== 'number' || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return undefined;
+  return Number.isFinite(value)
+    ? 'is too large a number to be kept exactly; put it in quotes'
+    : `holds ${value}, which JSON cannot carry`;
 }

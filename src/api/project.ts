@@ -33,7 +33,7 @@ export const Environment = object({
   ),
   serviceAccount: optional(
     z.enum(['own', 'parent']),
-    "own (default), or parent: share the parent's account and storage. Needs the feature sharedServiceAccount.",
+    "own (default), or parent: share the parent's account and, unless delegation says otherwise, its workspace. Needs the feature sharedServiceAccount.",
   ),
 });
 

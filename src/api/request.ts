@@ -61,7 +61,7 @@ const ServicePort = object({
   protocol: optional(z.enum(['TCP', 'UDP', 'SCTP']), 'Default: TCP.'),
 });
 
-export const Words = list(z.string().max(32_768), 64);
+const Words = list(z.string().max(32_768), 64);
 
 export const Agent = object({
   workloadType: optional(WorkloadType, 'What runs the agent. Default: deployment.'),
@@ -93,7 +93,18 @@ export const Agent = object({
     'Ports of the Service; the first is the one called. Default: 8080 to 8000.',
   ),
   envVars: optional(list(EnvVar, 256), 'Environment variables of the agent.'),
-  skills: optional(list(text(253), 64), 'Skills to mount under /app/skills. Narrowed by policy.'),
+  skills: optional(
+    list(
+      text(253)
+        .regex(/^[^*]*$/, 'must be a name; only policies hold patterns')
+        .refine(
+          (name) => /[a-z0-9]/i.test(name),
+          'must hold a letter from a to z or a digit, to name its ConfigMap',
+        ),
+      64,
+    ),
+    'Skills to mount under /app/skills. Narrowed by policy.',
+  ),
   modelRef: optional(literal(253), 'A model route of the platform policy. Narrowed by policy.'),
   resources: optional(
     object({
@@ -138,7 +149,7 @@ export const Delegation = object({
   strict: optional(z.boolean(), 'Refuse the request if anything would be dropped. Default: false.'),
 });
 
-export const OutboundRoute = object({
+const OutboundRoute = object({
   host: text(253).describe('The host, or glob of hosts, whose calls get an exchanged token.'),
   target_audience: literal(253).describe(
     'The audience of that token, which policy must allow under audiences.',
@@ -180,7 +191,7 @@ export const Materialization = object({
 
 export const Retries = integer(0, 10);
 
-export const Execution = object({
+const Execution = object({
   mode: optional(
     z.enum(['wait', 'background']),
     'Whether spawn_subagent waits for the result. Default: wait.',

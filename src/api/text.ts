@@ -18,3 +18,9 @@ export function shorten(text: string, length: number): string {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** As the API server writes JSON, in which control characters and those of HTML take six bytes. */
+export function storedBytes(value: unknown): number {
+  const json = JSON.stringify(value);
+  return Buffer.byteLength(json) + 5 * (json.match(/[<>&\u2028\u2029]/g)?.length ?? 0);
+}

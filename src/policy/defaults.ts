@@ -1,3 +1,4 @@
+import { compareQuantities } from '../api/quantity.ts';
 import type { Protocol, RequestSpec, WorkloadType } from '../api/request.ts';
 
 /** The protocols that each workload type takes. The first is its default. */
@@ -8,6 +9,10 @@ export const PROTOCOLS: Record<WorkloadType, [Protocol, ...Protocol[]]> = {
 };
 
 const PORT = { name: 'http', port: 8080, targetPort: 8000, protocol: 'TCP' } as const;
+
+/** An unstated limit rises to a stated request. */
+const atLeast = (request: string | number | undefined, limit: string) =>
+  request !== undefined && compareQuantities(request, limit) > 0 ? request : limit;
 
 /**
  * The spec as CEL and the manifest see it. Defaults live here and not in the CRD, which would write them into stored
@@ -30,7 +35,11 @@ export function withDefaults(spec: RequestSpec) {
       servicePorts: servicePorts.length > 0 ? servicePorts.map((port) => ({ ...PORT, ...port })) : [PORT],
       resources: {
         requests: { cpu: '100m', memory: '256Mi', ...resources?.requests },
-        limits: { cpu: '500m', memory: '1Gi', ...resources?.limits },
+        limits: {
+          cpu: atLeast(resources?.requests?.cpu, '500m'),
+          memory: atLeast(resources?.requests?.memory, '1Gi'),
+          ...resources?.limits,
+        },
       },
     },
     delegation: {

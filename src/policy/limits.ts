@@ -53,21 +53,18 @@ export function applyLimits(
     return value;
   }
 
-  /** An unstated limit rises to a stated request, and an unstated request falls to the limit. */
+  /** An unstated request falls to the limit. */
   function compute(key: 'cpu' | 'memory') {
     const defaults = spec.agent.resources;
     const wanted = stated.agent?.resources?.requests?.[key];
     const request =
       wanted === undefined ? undefined : settle(key, `agent.resources.requests.${key}`, wanted, wanted);
-    const fallback =
-      request !== undefined && compareQuantities(request, defaults.limits[key]) > 0
-        ? request
-        : defaults.limits[key];
+
     const limit = settle(
       key,
       `agent.resources.limits.${key}`,
       stated.agent?.resources?.limits?.[key],
-      fallback,
+      defaults.limits[key],
     );
     return { request: String(request ?? lower(defaults.requests[key], limit)), limit: String(limit) };
   }

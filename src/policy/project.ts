@@ -99,9 +99,10 @@ function environmentProblems(environment: Environment, slugs: ReadonlySet<string
 }
 
 const SECRET_NAME =
-  /(SECRET|TOKEN|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|(API|ACCESS|PRIVATE|SECRET)_?KEY)$/i;
-/** A switch, a path or a reference to another variable. */
-const HARMLESS_VALUE = /^(|true|false|\/[-\w./]*|\$\(\w+\))$/i;
+  /^(?!(MAX|MIN)_).*(SECRET|TOKEN|(\b|_)PASS|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|(API|ACCESS|PRIVATE|SECRET)_?KEY)$/i;
+/** A switch, a path, a file's name or a reference to another variable. */
+const HARMLESS_VALUE =
+  /^(|[Tt]rue|TRUE|[Ff]alse|FALSE|\/[-a-z.]*(\/[-\w./]*)?|[-\w./]+\.(json|pem|txt|ya?ml)|\$\(\w+\))$/;
 /** Private keys, well-known token prefixes, JWTs, and URLs with a password. */
 const SECRET_VALUE =
   /PRIVATE KEY-----|\b(gh[pousr]_|github_pat_|glpat-|xox[abprs]-|sk-|AIza)[-\w]{16}|\b(AKIA|ASIA)[A-Z0-9]{16}|\beyJ[-\w]{8,512}\.eyJ|:\/\/[^\s:/@]{0,128}:(?!\$\()[^\s/@]{1,256}@/;

@@ -2,13 +2,13 @@ import { lineageLabels, type Manifest, toLabelValue } from '../api/manifest.ts';
 import { ANNOTATION, LABEL } from '../api/names.ts';
 import { configMaps, secrets } from '../api/resources.ts';
 import type { RequestStatus } from '../api/status.ts';
-import { messageOf } from '../api/text.ts';
+import { storedBytes, messageOf } from '../api/text.ts';
 import { cutToBytes } from '../invoke/answer.ts';
 import type { Answer } from '../invoke/outcome.ts';
 import { isApiError } from '../kube/client.ts';
 import type { Change } from './status.ts';
 import type { Moment } from './step.ts';
-import { roomBeside, storedBytes } from './stored-size.ts';
+import { roomBeside } from './stored-size.ts';
 import type { World } from './world.ts';
 
 const RESULT_KEY = 'result';

@@ -1,13 +1,8 @@
+import { storedBytes } from '../api/text.ts';
 import { ApiError } from '../kube/client.ts';
 
 /** etcd takes 1.5 MiB. The rest is left for what status gains later, and for the API server's own fields. */
 const MAX_REQUEST_BYTES = 1280 * 1024;
-
-/** As the API server writes JSON, in which control characters and those of HTML take six bytes. */
-export function storedBytes(value: unknown): number {
-  const json = JSON.stringify(value);
-  return Buffer.byteLength(json) + 5 * (json.match(/[<>&\u2028\u2029]/g)?.length ?? 0);
-}
 
 /** How much more a request with these parts can hold. */
 export const roomBeside = (...parts: unknown[]): number => MAX_REQUEST_BYTES - storedBytes(parts);

@@ -173,7 +173,8 @@ export function expand(spec: RequestSpec, template: Environment): RequestSpec {
       slug,
       image: { containerImage: image, ...(imagePullSecret && { imagePullSecret }) },
     },
-    delegation,
+    // The parent's storage is its workspace, which a child that names none inherits.
+    delegation: serviceAccount === 'parent' ? { workspaceAccess: 'readWrite', ...delegation } : delegation,
     execution: { ...spec.execution, timeoutSeconds, retries },
   };
 }

@@ -70,9 +70,9 @@ export function hostOfUrl(url: string): string | undefined {
     : undefined;
 }
 
-function contains(outer: HostPattern, inner: HostPattern): boolean {
-  if (!outer.range) return outer.host === '*' || inner.host.endsWith(outer.host.slice(1));
-  const { address, bits } = outer.range;
+function contains({ range }: HostPattern, inner: HostPattern): boolean {
+  if (!range) return true;
+  const { address, bits } = range;
   return (
     inner.range?.address.kind() === address.kind() &&
     inner.range.bits >= bits &&
@@ -81,12 +81,18 @@ function contains(outer: HostPattern, inner: HostPattern): boolean {
 }
 
 export function hostMatcher(patterns: readonly string[], sense: Sense): Matcher {
+  /** `*.domain` is filed under `.domain`, so that a long list of them costs no more than a short one. */
   const names = new Map<string, HostPattern[]>();
+  /** `*`, and ranges. */
   const wide: HostPattern[] = [];
   for (const pattern of patterns.flatMap((text) => parseHostPattern(text) ?? [])) {
-    if (pattern.range || pattern.host.startsWith('*')) wide.push(pattern);
-    else names.set(pattern.host, [...(names.get(pattern.host) ?? []), pattern]);
+    const name = pattern.host.replace(/^\*/, '');
+    if (pattern.range || name === '') wide.push(pattern);
+    else names.set(name, [...(names.get(name) ?? []), pattern]);
   }
+  const suffixLengths = [
+    ...new Set([...names.keys()].flatMap((name) => (name.startsWith('.') ? name.length : []))),
+  ];
   return {
     covers(item) {
       const wanted = parseHostPattern(item);
@@ -94,11 +100,15 @@ export function hostMatcher(patterns: readonly string[], sense: Sense): Matcher 
       const port = wanted.port ?? DEFAULT_PORT;
       const atPort = (pattern: HostPattern) =>
         (pattern.port ?? (sense === 'grant' ? DEFAULT_PORT : port)) === port;
+      const isListed = (name: string) => names.get(name)?.some(atPort) ?? false;
       return (
-        (names.get(wanted.host)?.some(atPort) ?? false) ||
+        isListed(wanted.host) ||
+        suffixLengths.some(
+          (length) => wanted.host.at(-length) === '.' && isListed(wanted.host.slice(-length)),
+        ) ||
         wide.some((pattern) => atPort(pattern) && contains(pattern, wanted))
       );
     },
-    cost: 2 + 2 * wide.length,
+    cost: 2 + suffixLengths.length + 2 * wide.length,
   };
 }

@@ -34,6 +34,8 @@ function split(text: string, grammar: typeof GRAMMAR): Image | undefined {
   const slash = name.indexOf('/');
   const first = name.slice(0, Math.max(slash, 0));
   const hasRegistry = /[.:]|^localhost$|^\*$/.test(first);
+  // It would mean Docker Hub alone, where its author means any registry.
+  if (!hasRegistry && name !== '*' && name.startsWith('*')) return undefined;
   const written = hasRegistry ? first.toLowerCase().replace(/:443$/, '') : DOCKER_HUB;
   const registry = DOCKER_HUB_ALIASES.has(written) ? DOCKER_HUB : written;
   const path = hasRegistry ? name.slice(slash + 1) : name;

@@ -46,7 +46,10 @@ export const KINDS: Readonly<Record<Kind, KindRow>> = {
   images: {
     field: 'images',
     matcher: imageMatcher,
-    syntax: { parse: parseImagePattern, expected: 'an image pattern, such as ghcr.io/example/*' },
+    syntax: {
+      parse: parseImagePattern,
+      expected: 'an image pattern, such as ghcr.io/example/*, or */*agent* for any registry',
+    },
     refusal: 'ImageNotAllowed',
     policyOnly: true,
   },

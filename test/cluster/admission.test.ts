@@ -224,6 +224,14 @@ describe.concurrent('on update', () => {
     },
   );
 
+  test('a null in inline context, which only some ways of sending strip, is no change', async () => {
+    const team = await teamIn(cluster);
+    const file = team.file(specOf({ task: { prompt: 'Go.', context: { inline: { a: null, b: 1 } } } }));
+    for (const verb of ['create', 'apply', 'replace'])
+      expect(await team.kubectl([verb, '-f', '-'], file), verb).toMatchObject({ status: 0 });
+    expect((await team.get())?.spec.task).toEqual(file.spec.task);
+  });
+
   test('nobody changes the stamp, the requester, the spec or the status', async () => {
     const team = await teamIn(cluster);
     const before = await team.create();

@@ -141,6 +141,20 @@ describe('narrowing', () => {
     expect(manifestOf(ask(spec)).scope.credentials).toEqual([]);
   });
 
+  test('the longest list of domains leaves steps for the longest list of hosts', () => {
+    const egress = Array.from({ length: 512 }, (_, index) => `*.bad-${index}.example`);
+    const requestedEgress = Array.from(
+      { length: 256 },
+      (_, index) => `www.${index % 2 ? 'bad' : 'notbad'}-${index}.example`,
+    );
+    const answer = tiers({}, { deny: [{ name: 'blocklist', egress }] }).ask(
+      specOf({ delegation: { requestedEgress } }),
+    );
+    expect(manifestOf(answer).scope.egress).toEqual(
+      requestedEgress.filter((host) => host.includes('not')).sort(),
+    );
+  });
+
   test('only the platform opens an internal address, and never by a wildcard', () => {
     const hosts = ['tool.team1.svc', 'db.team1.svc', '10.1.2.3', '192.168.0.1'];
     const { ask } = tiers(
@@ -246,6 +260,23 @@ describe('refusing', () => {
   });
 
   test.each<[string, unknown, RegExp]>([
+    [
+      'a number that would be rounded',
+      taskOf({ task: { prompt: 'Go.', context: { inline: { id: 2 ** 60 } } } }),
+      /inline.id: .*put it in quotes/,
+    ],
+    [
+      'text that grows when it is stored',
+      taskOf({ task: { prompt: '<'.repeat(100_000) } }),
+      /more than 512 KiB in Kubernetes/,
+    ],
+    [
+      'a fraction',
+      specOf({ agent: { resources: { limits: { cpu: 0.5 } } } }),
+      /cpu: .*in quotes if it is a fraction/,
+    ],
+    ['a pattern for a skill', specOf({ agent: { skills: ['security-*'] } }), /only policies hold patterns/],
+    ['a skill that no ConfigMap can have', specOf({ agent: { skills: ['技能'] } }), /must hold a letter/],
     ['no spec', undefined, /^spec: is required/],
     ['a spec that is text', 'x', /^spec: expected object/],
     [
@@ -351,6 +382,15 @@ describe('tiers', () => {
     expect(ask(taskOf({ execution: { timeoutSeconds: 61 } })).refusals[0]?.message).toContain(
       'limit of 60 set by namespace policy team',
     );
+  });
+
+  test('a condition sees the limit that a stated request raises', () => {
+    const expression =
+      "quantity(string(object.spec.agent.resources.limits.memory)).isLessThan(quantity('2Gi'))";
+    const { ask } = tiers({ require: [{ name: 'small', expression }] });
+    const needing = (memory: string) => ask(specOf({ agent: { resources: { requests: { memory } } } }));
+    expect(manifestOf(needing('1500Mi')).limits.memory).toBe('1500Mi');
+    expect(reasonsOf(needing('64Gi'))).toEqual(['RequirementFailed spec']);
   });
 
   test('every approval rule that covers something admitted must be met', () => {

@@ -150,6 +150,8 @@ describe('a project is refused when written', () => {
       variable('DB_PASSWORD', 'hunter2'),
       /envVars\[0\].value: looks like a secret; put it in a Secret and use valueFrom.secretKeyRef$/,
     ],
+    [variable('DB_PASS', 'hunter2'), /looks like a secret/],
+    [variable('AWS_SECRET_ACCESS_KEY', '/JalrXUtnFEMI/K7MDENG'), /looks like a secret/],
     [variable('AUTH', `ghp_${'x'.repeat(36)}`), /looks like a secret/],
     [variable('DB', 'postgres://app:hunter2@db/app'), /looks like a secret/],
   ])('%j', (change, message) => {
@@ -174,7 +176,9 @@ describe('a project is refused when written', () => {
 
   test('but not for settings that only sound secret', () => {
     const envVars = Object.entries({
-      MAX_TOKENS: '4096',
+      MAX_TOKEN: '4096',
+      BYPASS: 'cache',
+      GOOGLE_APPLICATION_CREDENTIALS: 'creds.json',
       TOKEN_URL: 'https://a.example:8443/t',
       API_KEY: '/var/run/key',
     }).map(([name, value]) => ({ name, value }));
@@ -192,7 +196,14 @@ describe('launching an environment', () => {
   const setUp = (...environments: Environment[]) => {
     const spec = {
       allow: [EVERYTHING],
-      spawns: [{ name: 's', parents: ['*'], holds: { capabilities: ['a'] }, maxDepth: 3 }],
+      spawns: [
+        {
+          name: 's',
+          parents: ['*'],
+          holds: { capabilities: ['a'], workspaces: ['notes'], workspaceAccess: 'readWrite' as const },
+          maxDepth: 3,
+        },
+      ],
     };
     return world(platformPolicy({ ...spec, namespacePolicy: 'optional' }), project({ environments }));
   };
@@ -256,7 +267,10 @@ describe('launching an environment', () => {
     const { ask, start, view } = setUp(environment({ serviceAccount: 'parent' }));
     const child = start(launch(), boss);
     const inPod = { ...boss, extra: { 'authentication.kubernetes.io/pod-name': [`${child.name}-x7k2p`] } };
-    expect(child.manifest.sharedServiceAccount).toBe('boss');
+    expect(child.manifest).toMatchObject({
+      sharedServiceAccount: 'boss',
+      scope: { workspace: 'notes', workspaceAccess: 'readWrite' },
+    });
     expect(reasonsOf(ask(launch(), inPod))).toEqual(['EnvironmentNotAllowed spec.environment']);
     view.remove(child.request);
     expect(reasonsOf(ask(launch(), inPod))).toEqual(['UntrustedParent spec.parent']);

@@ -13,7 +13,7 @@ import { type Change, changed, no, timeOf } from '../../../src/reconciler/status
 import { failure, type Moment } from '../../../src/reconciler/step.ts';
 import { judgeApprovals } from '../../../src/reconciler/steps/approval.ts';
 import { overdue } from '../../../src/reconciler/steps/deadlines.ts';
-import { storedBytes } from '../../../src/reconciler/stored-size.ts';
+import { storedBytes } from '../../../src/api/text.ts';
 import type { KubeEvent, Pod, Workload } from '../../../src/reconciler/workload-types.ts';
 import { Inventory } from '../../../src/resolve/inventory.ts';
 import type { Approval } from '../../../src/signing/approval.ts';

@@ -172,6 +172,11 @@ describe('images', () => {
   });
 });
 
+test('an image pattern that starts with a wildcard must say where the registry ends', () => {
+  expect(parseImagePattern('*evil*')).toBeUndefined();
+  expect(imageMatcher(['*/*evil*'], 'restrict').covers('ghcr.io/evil/x:1')).toBe(true);
+});
+
 describe('quantities', () => {
   test.each<readonly [string, bigint | undefined]>([
     ['500m', 500_000_000n],
