@@ -11,7 +11,7 @@ const SHARE = 0.004;
  * The work that a namespace may owe before its reviews wait. Validation has more, so that a create which has had its
  * turn gets through, and so does the repair of a costly policy.
  */
-const CREDIT_MS = { mutate: 200, validate: 400 };
+const CREDIT_MS = { mutate: 2000, validate: 2500 };
 /** Half the API server's timeout. */
 const MAX_WAIT_MS = 5000;
 /** A namespace has the server to itself when no other has been heard from for this long. */

@@ -1,7 +1,7 @@
 import { refusal } from '../api/decision.ts';
 import { componentUser } from '../api/names.ts';
 import type { StoredRequest } from '../api/request.ts';
-import { namespacePolicies, platformPolicies, projects, requests } from '../api/resources.ts';
+import { isPolicy, namespacePolicies, platformPolicies, projects, requests } from '../api/resources.ts';
 import type { Admission } from './context.ts';
 import { verifyPolicy, verifyProject } from './definitions.ts';
 import { unless, type AdmissionRequest, type Verdict } from './protocol.ts';
@@ -31,8 +31,7 @@ export function route(
     userInfo,
   } = request;
   const validating = webhook === 'validate';
-  if (validating && (kind === platformPolicies.kind || kind === namespacePolicies.kind))
-    return verifyPolicy(admission, request);
+  if (validating && isPolicy({ kind })) return verifyPolicy(admission, request);
   if (validating && kind === projects.kind) return verifyProject(admission, request);
   if (kind !== requests.kind || !namespace)
     return { allowed: false, code: 400, message: `this webhook does not review a ${kind} like this one` };

@@ -1,9 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import type { FastifyReply } from 'fastify';
 import type { AuditRecord } from '../api/log.ts';
 import { requests } from '../api/resources.ts';
-import type { KubeClient } from '../kube/client.ts';
-import type { Watcher } from '../kube/watch.ts';
+import type { ClusterAccess } from '../kube/watch.ts';
 import { httpServer, type TlsFiles } from '../runtime/http-server.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { watchedFile } from '../runtime/watched-file.ts';
@@ -39,6 +38,14 @@ const CRASHED: Verdict = {
   message: "Remit could not decide; try again, and see the webhook's log",
 };
 
+let batch: Promise<unknown> | undefined;
+
+/**
+ * Resolves once every waiting connection has been read. Reviews that arrive together are then decided together and
+ * answered together, which costs far less than a system call between every two decisions.
+ */
+const nextBatch = () => (batch ??= setImmediate().then(() => (batch = undefined)));
+
 export interface WebhookSettings {
   port: number;
   tls: TlsFiles;
@@ -46,7 +53,7 @@ export interface WebhookSettings {
 }
 
 export async function startWebhook(
-  runtime: Runtime & { client: KubeClient; watch: Watcher; systemNamespace: string },
+  runtime: Runtime & ClusterAccess,
   { port, tls, stampKeys }: WebhookSettings,
 ): Promise<void> {
   const { client, systemNamespace, log } = runtime;
@@ -59,7 +66,7 @@ export async function startWebhook(
     caches: startCaches(client, runtime.watch),
     charge: (namespace, steps) => shares.charge(namespace, steps * COST.step),
     record(entry) {
-      log.info(entry);
+      runtime.audit(entry);
       metrics.count(entry);
     },
   };
@@ -102,6 +109,7 @@ export async function startWebhook(
   for (const webhook of ['mutate', 'validate'] as const) {
     app.post<{ Body?: Buffer }>(`/${webhook}`, async ({ body = Buffer.alloc(0) }, reply) => {
       const started = performance.now();
+      await nextBatch();
       const response = await shares.inTurn(peek(body, 'namespace'), webhook, () =>
         answer(webhook, body, reply),
       );

@@ -27,6 +27,8 @@ interface Definition {
   /** By heading. A heading in `wide` shows only under `-o wide`. */
   columns: Record<string, string>;
   wide?: Record<string, string>;
+  /** For `--field-selector`. */
+  selectable?: string[];
 }
 
 const ready = '.status.conditions[?(@.type=="Ready")].status';
@@ -48,6 +50,7 @@ const definitions: Definition[] = [
       Duration: '.status.execution.duration',
     },
     wide: { Agent: '.status.generatedAgent.name', Environment: '.spec.environment' },
+    selectable: ['.status.phase', '.status.reason'],
   },
   {
     resource: platformPolicies,
@@ -114,6 +117,7 @@ function definitionOf({
   status,
   columns,
   wide = {},
+  selectable,
 }: Definition): KubeObject {
   const column =
     (priority: number) =>
@@ -124,6 +128,7 @@ function definitionOf({
     served: true,
     storage: true,
     subresources: status && { status: {} },
+    selectableFields: selectable?.map((jsonPath) => ({ jsonPath })),
     additionalPrinterColumns: [
       ...Object.entries(columns).map(column(0)),
       ...Object.entries(wide).map(column(1)),

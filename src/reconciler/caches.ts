@@ -48,7 +48,7 @@ export function startCaches(watch: Watcher, watchOptional: Watcher): Caches {
     },
   };
   const watches = viewSelections().map((selection) =>
-    selection.resource === requests ? watch(selection, requestCache) : watch(selection, sink),
+    selection.resource === requests ? watch({ resource: requests }, requestCache) : watch(selection, sink),
   );
   const caches: Caches = {
     view,

@@ -12,15 +12,25 @@ import {
   SANDBOX_CRD,
   type KubeObject,
   type Metadata,
+  type Resource,
   type Selection,
   type Sink,
 } from '../api/resources.ts';
+import { Phase } from '../api/status.ts';
 import { compilePolicy, type Policy } from '../policy/compile.ts';
 import { compileProject, type Project } from '../policy/project.ts';
 import type { Policies, Situation } from '../policy/situation.ts';
 import { holdingsOf } from '../scope/holdings.ts';
 import { ownKeys } from './own-keys.ts';
 import type { ClusterView, DynamicAgent } from './view.ts';
+
+/** The phases in which a request can be a parent. */
+const RUNNING: unknown[] = ['Materializing', 'Running'] satisfies Phase[];
+
+/** Most stored requests have ended. A field selector has no "or", so it lists the other phases. */
+const ONLY_RUNNING = ['', ...Phase.options]
+  .flatMap((phase) => (RUNNING.includes(phase) ? [] : `status.phase!=${phase}`))
+  .join();
 
 /** The objects that make up a view: of the whole cluster, or of what one namespace's decisions need. */
 export function viewSelections(namespace?: string): Selection[] {
@@ -30,10 +40,14 @@ export function viewSelections(namespace?: string): Selection[] {
     { resource: namespaces, fieldSelector: namespace && `metadata.name=${namespace}` },
     { resource: projects },
     { resource: ledgers },
-    { resource: requests, namespace },
+    { resource: requests, namespace, fieldSelector: ONLY_RUNNING },
     { resource: crds, fieldSelector: `metadata.name=${SANDBOX_CRD}` },
   ];
 }
+
+/** The part of them that is of these kinds. */
+export const selectionsOf = (kinds: readonly Resource[], namespace?: string): Selection[] =>
+  viewSelections(namespace).filter(({ resource }) => kinds.includes(resource));
 
 /** A view that is fed objects one by one. It keeps them compiled and indexed, and of a request only what its children need. */
 export class Inventory implements ClusterView, Sink {
@@ -144,11 +158,11 @@ export class Inventory implements ClusterView, Sink {
 
   #putRequest({ metadata, spec, status = {} }: StoredRequest): void {
     const { admitted, generatedAgent, phase, revoked } = status;
-    const running = phase === 'Materializing' || phase === 'Running';
+
     if (
       !admitted ||
       !generatedAgent ||
-      !running ||
+      !RUNNING.includes(phase) ||
       spec.cancellation?.requested ||
       metadata.deletionTimestamp
     )

@@ -21,6 +21,29 @@ items:
               - v1alpha1
             operations:
               - CREATE
+            resources:
+              - dynamicagentrequests
+            scope: "*"
+        matchConditions: []
+        failurePolicy: Fail
+        sideEffects: None
+        timeoutSeconds: 10
+        admissionReviewVersions:
+          - v1
+        reinvocationPolicy: IfNeeded
+      - name: restore.agent.rossoctl.dev
+        clientConfig:
+          service:
+            namespace: "{{.Release.Namespace}}"
+            name: remit-webhook
+            path: /mutate
+            port: 443
+        rules:
+          - apiGroups:
+              - agent.rossoctl.dev
+            apiVersions:
+              - v1alpha1
+            operations:
               - UPDATE
             resources:
               - dynamicagentrequests
@@ -28,8 +51,6 @@ items:
         matchConditions:
           - name: touches-protected-fields
             expression: >-
-              request.operation != 'UPDATE' ||
-
               [object, oldObject].exists(o, o.?spec.orValue({}).exists(k, k !=
               'cancellation' && object.?spec[?k] != oldObject.?spec[?k])) ||
 
@@ -70,7 +91,7 @@ items:
       labels:
         app.kubernetes.io/part-of: remit
     webhooks:
-      - name: requests.agent.rossoctl.dev
+      - name: creates.agent.rossoctl.dev
         clientConfig:
           service:
             namespace: "{{.Release.Namespace}}"
@@ -84,6 +105,28 @@ items:
               - v1alpha1
             operations:
               - CREATE
+            resources:
+              - dynamicagentrequests
+            scope: "*"
+        matchConditions: []
+        failurePolicy: Fail
+        sideEffects: None
+        timeoutSeconds: 10
+        admissionReviewVersions:
+          - v1
+      - name: updates.agent.rossoctl.dev
+        clientConfig:
+          service:
+            namespace: "{{.Release.Namespace}}"
+            name: remit-webhook
+            path: /validate
+            port: 443
+        rules:
+          - apiGroups:
+              - agent.rossoctl.dev
+            apiVersions:
+              - v1alpha1
+            operations:
               - UPDATE
             resources:
               - dynamicagentrequests
@@ -91,8 +134,6 @@ items:
         matchConditions:
           - name: touches-protected-fields
             expression: >-
-              request.operation != 'UPDATE' ||
-
               [object, oldObject].exists(o, o.?spec.orValue({}).exists(k, k !=
               'cancellation' && object.?spec[?k] != oldObject.?spec[?k])) ||
 
@@ -138,7 +179,6 @@ items:
             apiVersions:
               - v1alpha1
             operations:
-              - CREATE
               - UPDATE
             resources:
               - dynamicagentrequests/status

@@ -32,6 +32,12 @@ test('heavy reviews do not wait while their namespace is alone', async () => {
   for (let count = 0; count < 100; count++) expect(await review('heavy', 50)).toEqual(AT_ONCE);
 });
 
+test('a parent can fan out a hundred long prompts beside a neighbour', async () => {
+  const { review } = server();
+  await review('neighbour', 0.1);
+  for (let count = 0; count < 200; count++) expect(await review('parent', 10)).toEqual(AT_ONCE);
+});
+
 test('a flood gets under 1% of the server, and its neighbour never waits', async () => {
   const { review, now } = server();
   let work = 0;
@@ -46,7 +52,7 @@ test('a flood gets under 1% of the server, and its neighbour never waits', async
 test('a namespace in debt is refused only after a wait, but what it has begun is still validated', async () => {
   const { review } = server();
   await review('neighbour', 0.1);
-  expect(await review('noisy', 300)).toEqual(AT_ONCE);
+  expect(await review('noisy', 2100)).toEqual(AT_ONCE);
   expect(await review('noisy', 50, 'validate')).toEqual(AT_ONCE);
   expect(await review('noisy', 50)).toEqual({ waited: 5000, served: false });
 });

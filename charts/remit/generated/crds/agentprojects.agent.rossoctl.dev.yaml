@@ -290,6 +290,7 @@ spec:
                           type: string
                           minLength: 1
                           maxLength: 253
+                          pattern: ^[^*]*$
                       modelRef:
                         description: A model route of the platform policy. Narrowed by policy.
                         type: string
@@ -366,8 +367,9 @@ spec:
                         minimum: 1
                         maximum: 2147483647
                       serviceAccount:
-                        description: "own (default), or parent: share the parent's account and storage.
-                          Needs the feature sharedServiceAccount."
+                        description: "own (default), or parent: share the parent's account and, unless
+                          delegation says otherwise, its workspace. Needs the
+                          feature sharedServiceAccount."
                         type: string
                         enum:
                           - own

@@ -19,6 +19,9 @@ spec:
       storage: true
       subresources:
         status: {}
+      selectableFields:
+        - jsonPath: .status.phase
+        - jsonPath: .status.reason
       additionalPrinterColumns:
         - name: Phase
           type: string
@@ -355,6 +358,7 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 253
+                        pattern: ^[^*]*$
                     modelRef:
                       description: A model route of the platform policy. Narrowed by policy.
                       type: string
@@ -785,6 +789,11 @@ spec:
                       type: object
                       description: The digest of each policy that applied.
                       additionalProperties:
+                        type: string
+                    failedRules:
+                      description: The rules that allowed nothing, because a condition failed.
+                      type: array
+                      items:
                         type: string
                   x-kubernetes-preserve-unknown-fields: true
                 revoked:
