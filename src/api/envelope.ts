@@ -44,8 +44,8 @@ export function parseEnvelope(document: Record<string, unknown>): Parsed<KubeObj
 const SUFFIX_ALPHABET = 'bcdfghjklmnpqrstvwxz2456789';
 const SUFFIX_LENGTH = 6;
 
-/** A name for `generateName`, within 63 characters. `pick` chooses a number below its argument. */
-export function generatedName(prefix: string, pick: (below: number) => number): string {
+/** A name for `generateName`, within 63 characters. `pick` chooses a number below its argument; without it, a trial gets the same name each time. */
+export function generatedName(prefix: string, pick = (below: number) => below - 1): string {
   const suffix = Array.from({ length: SUFFIX_LENGTH }, () =>
     SUFFIX_ALPHABET.charAt(pick(SUFFIX_ALPHABET.length)),
   );

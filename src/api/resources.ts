@@ -104,3 +104,6 @@ export const SANDBOX_VERSIONS = ['v1beta1', 'v1alpha1'] as const;
 export const SANDBOX_CRD = 'sandboxes.agents.x-k8s.io';
 export const sandboxes = (version: (typeof SANDBOX_VERSIONS)[number]): Resource =>
   resource(`agents.x-k8s.io/${version}`, 'Sandbox', 'sandboxes');
+
+export const isPolicy = ({ kind }: { kind: string }): boolean =>
+  kind === platformPolicies.kind || kind === namespacePolicies.kind;

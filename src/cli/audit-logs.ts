@@ -3,13 +3,14 @@ import { matching, type Filterable } from '../analysis/audit/holder.ts';
 import { ALWAYS, timeText, type Period } from '../analysis/audit/period.ts';
 import { decisionsOf, replayer, type Replay } from '../analysis/audit/replay.ts';
 import { byName } from '../api/lists.ts';
-import { namespacePolicies, platformPolicies } from '../api/resources.ts';
+import { isPolicy, namespacePolicies, platformPolicies } from '../api/resources.ts';
 import { compilePolicy, type Policy } from '../policy/compile.ts';
-import { counted, note, printHolders, printReplays, THEN } from './audit-report.ts';
+import { note, printHolders, printReplays, THEN } from './audit-report.ts';
 import type { AuditOptions } from './audit.ts';
 import { describeProblems, readDocuments } from './documents.ts';
 import { readLogs } from './log-files.ts';
 import { objectOf, resourceOf } from './objects.ts';
+import { counted } from './output.ts';
 import type { Progress } from './progress.ts';
 
 const WARNINGS_SHOWN = 10;
@@ -81,7 +82,7 @@ function warn(warnings: string[]): void {
 async function readVersions(paths: string[]): Promise<Policy[]> {
   const policies = (await readDocuments(paths)).flatMap((document) => {
     const resource = resourceOf(document);
-    if (resource !== platformPolicies && resource !== namespacePolicies) return [];
+    if (!resource || !isPolicy(resource)) return [];
     const policy = compilePolicy(objectOf(document, resource, 'default'));
     if (policy.problems.length > 0) throw new Error(describeProblems(document, policy.problems));
     return policy;

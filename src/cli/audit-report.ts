@@ -98,5 +98,3 @@ export function findingLines(holders: readonly Holder[]): string[] {
 
 /** For people, so it stays out of the rows that a program reads. */
 export const note = (text: string): void => void process.stderr.write(`${printable(text)}\n`);
-
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;

@@ -7,6 +7,7 @@ import { byName } from '../api/lists.ts';
 import { valueAt } from '../api/parse.ts';
 import type { StoredRequest } from '../api/request.ts';
 import {
+  isPolicy,
   namespacePolicies,
   namespaces,
   platformPolicies,
@@ -15,14 +16,15 @@ import {
 } from '../api/resources.ts';
 import { isFinal } from '../api/status.ts';
 import { connect } from '../kube/client.ts';
+import { selectionsOf } from '../resolve/inventory.ts';
 import type { Verifier } from '../signing/keys.ts';
-import { counted, findingLines, note, NOW, printHolders } from './audit-report.ts';
+import { findingLines, note, NOW, printHolders } from './audit-report.ts';
 import type { AuditOptions } from './audit.ts';
 import { chosenNamespace } from './cluster-options.ts';
 import { readCluster } from './cluster-objects.ts';
 import { readDocuments } from './documents.ts';
 import { objectOf, resourceOf } from './objects.ts';
-import { print } from './output.ts';
+import { counted, print } from './output.ts';
 import { readPolicyFiles } from './policy-files.ts';
 import type { Progress } from './progress.ts';
 import { loadVerifier } from './public-keys.ts';
@@ -74,8 +76,6 @@ export async function auditRequests(options: AuditOptions, progress: Progress): 
   return flawed.length === 0;
 }
 
-const isPolicy = ({ kind }: KubeObject) => kind === platformPolicies.kind || kind === namespacePolicies.kind;
-
 async function readDrafts(paths: string[], namespace?: string): Promise<KubeObject[]> {
   const drafts = (await readPolicyFiles(paths, namespace)).objects.map(({ object }) => object);
   if (!drafts.some(isPolicy)) throw new Error(`${paths.join(', ')}: found no policy`);
@@ -86,8 +86,8 @@ async function fromCluster(options: AuditOptions, progress: Progress): Promise<S
   const client = connect(options);
   const namespace = chosenNamespace(options, client);
   const verifier = await loadVerifier(options, client);
-  const kinds = [platformPolicies, namespacePolicies, namespaces, requests];
-  const objects = await readCluster(client, namespace, kinds, (count) =>
+  const rules = selectionsOf([platformPolicies, namespacePolicies, namespaces], namespace);
+  const objects = await readCluster(client, [...rules, { resource: requests, namespace }], (count) =>
     progress.show(`Reading objects: ${count}`),
   );
   return { objects, verifier, namespace: namespace ?? client.namespace };

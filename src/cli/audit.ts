@@ -12,7 +12,8 @@ import {
   type ClusterOptions,
   type NamespaceOptions,
 } from './cluster-options.ts';
-import { collect, outputOption } from './output.ts';
+import { collect } from './option-values.ts';
+import { outputOption } from './output.ts';
 import { progressLine } from './progress.ts';
 import { addKeyOptions, type KeyOptions } from './public-keys.ts';
 

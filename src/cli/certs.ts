@@ -1,9 +1,8 @@
 import { type Command, Option } from 'commander';
-import { DEFAULT_SYSTEM_NAMESPACE } from '../api/names.ts';
 import { keepUp, ROTATABLE, type Rotatable } from '../install/upkeep.ts';
 import { connect } from '../kube/client.ts';
-import { addClusterOptions, type ClusterOptions } from './cluster-options.ts';
-import { wholeNumber } from './numbers.ts';
+import { addClusterOptions, type ClusterOptions, systemNamespaceOption } from './cluster-options.ts';
+import { wholeNumber } from './option-values.ts';
 
 interface Options extends ClusterOptions {
   systemNamespace: string;
@@ -13,7 +12,7 @@ interface Options extends ClusterOptions {
 
 export function define(command: Command): void {
   addClusterOptions(command)
-    .option('--system-namespace <name>', 'the namespace that Remit runs in', DEFAULT_SYSTEM_NAMESPACE)
+    .addOption(systemNamespaceOption())
     .addOption(new Option('--rotate <what...>', 'replace these now').choices(ROTATABLE))
     // The kubelet refreshes a mounted Secret within about 90 s by default.
     .option('--settle-seconds <n>', 'how long pods take to see a changed Secret', wholeNumber(0, 3600), 180)

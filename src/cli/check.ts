@@ -12,7 +12,8 @@ import { invalid, reviewCreate, type ReviewContext } from '../resolve/review.ts'
 import { readDocuments, type Document } from './documents.ts';
 import { explanationLines } from './explanation.ts';
 import { fail, resourceOf } from './objects.ts';
-import { collect, outputOption, print, printJson, styled } from './output.ts';
+import { collect } from './option-values.ts';
+import { outputOption, print, printJson, styled } from './output.ts';
 import { readPolicyFiles } from './policy-files.ts';
 
 interface Options {
@@ -60,7 +61,7 @@ function answer(document: Document, user: UserInfo, context: ReviewContext, opti
     const value = valueAt(document.value, ['metadata', key]);
     return typeof value === 'string' ? value : undefined;
   };
-  const name = written('name') ?? generatedName(written('generateName') ?? '', (below) => below - 1);
+  const name = written('name') ?? generatedName(written('generateName') ?? '');
   const namespace = written('namespace') ?? stated ?? 'default';
   if (stated !== undefined && stated !== namespace) {
     fail(document, {

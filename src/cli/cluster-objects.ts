@@ -1,17 +1,15 @@
-import type { KubeObject, Resource } from '../api/resources.ts';
+import type { KubeObject, Selection } from '../api/resources.ts';
 import { isApiError, type KubeClient } from '../kube/client.ts';
 import { snapshot } from '../kube/watch.ts';
-import { viewSelections } from '../resolve/inventory.ts';
 
-/** Some kinds of the objects that decisions depend on, for one namespace or all, read a page at a time. */
+/** Reads a page at a time. */
 export async function readCluster(
   client: KubeClient,
-  namespace: string | undefined,
-  kinds: readonly Resource[],
+  selections: readonly Selection[],
   onProgress?: (count: number) => void,
 ): Promise<KubeObject[]> {
   const objects: KubeObject[] = [];
-  const selections = viewSelections(namespace).filter(({ resource }) => kinds.includes(resource));
+
   const put = (object: KubeObject) => {
     objects.push(object);
     onProgress?.(objects.length);

@@ -1,5 +1,6 @@
 import { Option, type Command } from 'commander';
-import { collect } from './output.ts';
+import { DEFAULT_SYSTEM_NAMESPACE } from '../api/names.ts';
+import { collect } from './option-values.ts';
 
 export type { ClusterOptions } from '../kube/kubeconfig.ts';
 
@@ -15,6 +16,11 @@ export function addClusterOptions(command: Command): Command {
     .option('--as <user>', 'the user to impersonate')
     .option('--as-group <group>', 'a group to impersonate; repeatable', collect);
 }
+
+export const systemNamespaceOption = (): Option =>
+  new Option('--system-namespace <name>', 'the namespace that Remit runs in').default(
+    DEFAULT_SYSTEM_NAMESPACE,
+  );
 
 export interface NamespaceOptions {
   namespace?: string;

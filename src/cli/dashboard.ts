@@ -9,7 +9,7 @@ import {
   type ClusterOptions,
   type NamespaceOptions,
 } from './cluster-options.ts';
-import { wholeNumber } from './numbers.ts';
+import { port } from './option-values.ts';
 import { print } from './output.ts';
 import { playground } from './playground.ts';
 import { addKeyOptions, loadVerifier, type KeyOptions } from './public-keys.ts';
@@ -19,12 +19,7 @@ interface Options extends ClusterOptions, NamespaceOptions, KeyOptions {
 }
 
 export function define(command: Command): void {
-  addNamespaceOptions(command).option(
-    '--port <port>',
-    'the port on 127.0.0.1; 0 takes a free one',
-    wholeNumber(0, 65_535),
-    0,
-  );
+  addNamespaceOptions(command).option('--port <port>', 'the port on 127.0.0.1; 0 takes a free one', port, 0);
   addClusterOptions(addKeyOptions(command)).action(async (options: Options) => {
     const client = connect(options);
     const namespace = chosenNamespace(options, client);

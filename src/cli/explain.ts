@@ -135,6 +135,6 @@ async function inCluster(name: string, stated: string | undefined, options: Clus
     throw new Error(
       `there is no ${requests.kind} ${name} in ${namespace}; a refused request is never stored, so use remit check --explain`,
     );
-  const kinds = viewSelections().map(({ resource }) => resource);
-  return { view: new Inventory(await readCluster(client, namespace, kinds)), request };
+
+  return { view: new Inventory(await readCluster(client, viewSelections(namespace))), request };
 }

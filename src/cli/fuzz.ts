@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import { stringify } from 'yaml';
 import { fuzz } from '../analysis/fuzz/fuzz.ts';
 import { printable } from '../api/text.ts';
-import { wholeNumber } from './numbers.ts';
-import { outputOption, print, printJson, styled } from './output.ts';
+import { wholeNumber } from './option-values.ts';
+import { counted, outputOption, print, printJson, styled } from './output.ts';
 import {
   addSuiteArguments,
   describeRule,
@@ -55,6 +55,6 @@ async function run(paths: string[], { namespace, output, seed, runs }: Options):
     ...(unreached.length > 0
       ? ['Rules that no request reached:', ...unreached.map((rule) => printable(ruleLine(rule))), '']
       : []),
-    `${counterexamples.length} ${counterexamples.length === 1 ? 'counterexample' : 'counterexamples'} in ${requests} requests (${admitted} admitted, to depth ${depth}); seed ${seed}`,
+    `${counted(counterexamples.length, 'counterexample')} in ${requests} requests (${admitted} admitted, to depth ${depth}); seed ${seed}`,
   ]);
 }

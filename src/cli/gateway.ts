@@ -3,8 +3,8 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { AUDIENCE } from '../api/names.ts';
 import { type GatewayOptions, startGateway } from '../gateway/gateway.ts';
 import { parseHostPattern } from '../scope/hosts.ts';
-import { wholeNumber } from './numbers.ts';
-import { addServerOptions, port, runServer, type ServerOptions } from './server-options.ts';
+import { collect, port, url, wholeNumber } from './option-values.ts';
+import { addServerOptions, runServer, type ServerOptions } from './server-options.ts';
 
 interface Options
   extends ServerOptions, Omit<GatewayOptions, 'tls' | 'oidc' | 'dnsServers' | 'clusterRanges'> {
@@ -18,24 +18,19 @@ interface Options
   clusterRange?: string[];
 }
 
-function url(text: string): string {
-  if (/^https?:\/\//.test(text) && URL.canParse(text)) return text;
-  throw new InvalidArgumentError('Expected an http or https URL.');
-}
-
-function dnsServer(text: string, earlier: string[] = []): string[] {
+function dnsServer(text: string, earlier?: string[]): string[] {
   try {
     new Resolver().setServers([text]);
   } catch {
     throw new InvalidArgumentError('Expected an IP address, perhaps with a port.');
   }
-  return [...earlier, text];
+  return collect(text, earlier);
 }
 
-function range(text: string, earlier: string[] = []): string[] {
+function range(text: string, earlier?: string[]): string[] {
   if (!parseHostPattern(text)?.range)
     throw new InvalidArgumentError('Expected a CIDR, such as 34.118.224.0/20.');
-  return [...earlier, text];
+  return collect(text, earlier);
 }
 
 function settingsOf(options: Options): GatewayOptions {

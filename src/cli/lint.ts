@@ -4,7 +4,7 @@ import { spawnTrees, type SpawnTree } from '../analysis/lint/spawn-trees.ts';
 import { policiesOf, type Placed } from '../analysis/policy-set.ts';
 import { fieldName, valueAt } from '../api/parse.ts';
 import { printable } from '../api/text.ts';
-import { outputOption, print, printJson, styled } from './output.ts';
+import { counted, outputOption, print, printJson, styled } from './output.ts';
 import { addSuiteArguments, readSuiteFiles, type SuiteOptions } from './suite-files.ts';
 
 export function define(command: Command): void {
@@ -38,7 +38,7 @@ async function run(paths: string[], { namespace, output }: SuiteOptions): Promis
   if (findings.length > 0) process.exitCode = 1;
 
   if (output === 'json') return printJson({ findings, spawnTrees: trees });
-  const count = (number: number, one: string, many: string) => `${number} ${number === 1 ? one : many}`;
+
   print([
     ...findings.map(
       ({ file, line, column, check, rule, policy, message }) =>
@@ -46,7 +46,7 @@ async function run(paths: string[], { namespace, output }: SuiteOptions): Promis
     ),
     ...(findings.length > 0 ? [''] : []),
     ...(trees.length > 0 ? ['Largest possible spawn trees:', ...trees.map(treeLine), ''] : []),
-    `${count(findings.length, 'finding', 'findings')} in ${count(policiesOf(set).length, 'policy', 'policies')}`,
+    `${counted(findings.length, 'finding')} in ${counted(policiesOf(set).length, 'policy', 'policies')}`,
   ]);
 }
 

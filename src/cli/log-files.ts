@@ -2,11 +2,12 @@ import { createReadStream } from 'node:fs';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { recordOn, type LogRecord } from '../analysis/audit/log-records.ts';
+import { linesIn } from '../api/lines.ts';
 import { messageOf } from '../api/text.ts';
 import type { Progress } from './progress.ts';
 
-/** Far above the longest record, which holds one request less its text. */
-const MAX_LINE = 8 * 2 ** 20;
+/** The limit is far above the longest record, which holds one request less its text. */
+const LINES = { separator: /\n|\r(?=[^\n])/, max: 8 * 2 ** 20 };
 
 /** Streams the records of each file to `take`. Resolves to a message for each line that is a damaged record. */
 export async function readLogs(
@@ -19,7 +20,7 @@ export async function readLogs(
 
   async function read(file: string): Promise<void> {
     let number = 0;
-    for await (const line of linesOf(open(file))) {
+    for await (const line of linesIn(open(file).setEncoding('utf8'), LINES)) {
       if (++number === 1 && line.includes('\0')) throw new Error('is not UTF-8 text; save it as UTF-8');
       let record;
       try {
@@ -51,16 +52,4 @@ function open(file: string): Readable {
   if (file === '-') return process.stdin;
   const bytes = createReadStream(file);
   return file.endsWith('.gz') ? pipeline(bytes, createGunzip(), () => undefined) : bytes;
-}
-
-async function* linesOf(stream: Readable): AsyncIterable<string> {
-  let unfinished = '';
-  for await (const chunk of stream.setEncoding('utf8') as AsyncIterable<string>) {
-    const [first = '', ...others] = chunk.split(/\n|\r(?=[^\n])/);
-    const lines = [unfinished + first, ...others];
-    unfinished = lines.pop() ?? '';
-    if (unfinished.length > MAX_LINE) throw new Error(`has a line longer than ${MAX_LINE / 2 ** 20} MiB`);
-    yield* lines;
-  }
-  yield unfinished;
 }

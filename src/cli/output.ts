@@ -22,5 +22,5 @@ export function printJson(value: unknown): void {
 export const outputOption = (...formats: [string, ...string[]]): Option =>
   new Option('-o, --output <format>', 'the form of the output').choices(formats).default(formats[0]);
 
-/** For an option that may be repeated, as kubectl's are. */
-export const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+export const counted = (count: number, one: string, many = `${one}s`): string =>
+  `${count} ${count === 1 ? one : many}`;

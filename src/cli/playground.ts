@@ -16,7 +16,7 @@ import {
 import type { Question, Trial } from '../dashboard/protocol.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { impersonated, serviceAccountOf } from '../resolve/caller.ts';
-import { Inventory } from '../resolve/inventory.ts';
+import { selectionsOf, Inventory } from '../resolve/inventory.ts';
 import { reviewCreate } from '../resolve/review.ts';
 import { itemsOf } from '../scope/kinds.ts';
 import { readCluster } from './cluster-objects.ts';
@@ -46,11 +46,11 @@ export function playground(client: KubeClient, defaultNamespace: string, systemN
     return Promise.all(
       submissions.map(async ({ metadata, spec }): Promise<Trial> => {
         const { namespace = defaultNamespace } = metadata;
-        const name = metadata.name || generatedName(metadata.generateName ?? '', (below) => below - 1);
+        const name = metadata.name || generatedName(metadata.generateName ?? '');
         const drafts = await viewOfDocuments(parseDocuments(policies, 'policies'), namespace);
         const view = new Inventory(
           withStandIns(
-            await readCluster(client, namespace, kinds),
+            await readCluster(client, selectionsOf(kinds, namespace)),
             drafts.objects.map(({ object }) => object),
           ),
         );

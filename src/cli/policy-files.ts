@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { LedgerSpec } from '../api/ledger.ts';
 import { parse, type Problem } from '../api/parse.ts';
 import {
+  isPolicy,
   ledgers,
   namespacePolicies,
   platformPolicies,
@@ -84,7 +85,7 @@ async function problemsIn(
     const project = [...view.projects()].find((each) => each.name === name);
     return project ? [...project.problems, ...nameClash(project, view.projects())] : [];
   }
-  if (kind !== platformPolicies.kind && kind !== namespacePolicies.kind) return [];
+  if (!isPolicy({ kind })) return [];
   const tier = namespace ? view.policies(namespace).namespace : view.platformPolicies();
   const policy = tier.find((each) => each.name === name);
   return policy ? problemsOf(policy) : [];

@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
-import { DEFAULT_SYSTEM_NAMESPACE, PUBLIC_KEYS } from '../api/names.ts';
+import { PUBLIC_KEYS } from '../api/names.ts';
 import { valueAt } from '../api/parse.ts';
 import { configMaps } from '../api/resources.ts';
 import { messageOf } from '../api/text.ts';
 import { isApiError } from '../kube/api-error.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { parseKeys, verifierOf, type Verifier } from '../signing/keys.ts';
+import { systemNamespaceOption } from './cluster-options.ts';
 import { parseDocuments, readText } from './documents.ts';
 
 export interface KeyOptions {
@@ -19,7 +20,7 @@ export const addKeyOptions = (command: Command): Command =>
       '--keys <file>',
       `the public keys: a JWKS, or an export of the ConfigMap ${PUBLIC_KEYS.configMap}`,
     )
-    .option('--system-namespace <name>', 'the namespace that Remit runs in', DEFAULT_SYSTEM_NAMESPACE);
+    .addOption(systemNamespaceOption());
 
 const jwksIn = (configMap: unknown) => valueAt(configMap, ['data', PUBLIC_KEYS.key]);
 

@@ -4,7 +4,7 @@ import type { Settings } from '../materialize/settings.ts';
 import { startReconciler } from '../reconciler/reconciler.ts';
 import { watchedFile } from '../runtime/watched-file.ts';
 import { parseKeys, verifierOf } from '../signing/keys.ts';
-import { wholeNumber } from './numbers.ts';
+import { url, wholeNumber } from './option-values.ts';
 import { addServerOptions, runServer, type ServerOptions } from './server-options.ts';
 
 type AgentOptions = Partial<
@@ -26,11 +26,6 @@ interface Options extends ServerOptions, AgentOptions {
   authbridgeTokenFile?: string;
   revocationGraceSeconds: number;
   leaseSeconds: number;
-}
-
-function url(text: string): string {
-  if (/^https?:\/\//.test(text) && URL.canParse(text)) return text;
-  throw new InvalidArgumentError('Expected an http or https URL.');
 }
 
 function reference(text: string): Settings['routeGateway'] {

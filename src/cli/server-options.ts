@@ -1,13 +1,12 @@
 import { type Command, Option } from 'commander';
 import { Gauge } from 'prom-client';
-import { DEFAULT_SYSTEM_NAMESPACE } from '../api/names.ts';
 import { messageOf } from '../api/text.ts';
 import { connect, type KubeClient } from '../kube/client.ts';
-import { watch, type Watch, type Watcher } from '../kube/watch.ts';
+import { type ClusterAccess, watch, type Watch, type Watcher } from '../kube/watch.ts';
 import { LOG_LEVELS } from '../runtime/logger.ts';
 import { run, type Runtime, type RuntimeOptions } from '../runtime/runtime.ts';
-import { addKubeconfigOptions } from './cluster-options.ts';
-import { wholeNumber } from './numbers.ts';
+import { addKubeconfigOptions, systemNamespaceOption } from './cluster-options.ts';
+import { port, wholeNumber } from './option-values.ts';
 
 export interface ServerOptions extends RuntimeOptions {
   kubeconfig?: string;
@@ -16,20 +15,11 @@ export interface ServerOptions extends RuntimeOptions {
   systemNamespace: string;
 }
 
-export interface ServerContext extends Runtime {
-  client: KubeClient;
-  systemNamespace: string;
-  /** Watches for the life of the process, which is unready while the watch is not fresh. Its age is a metric. */
-  watch: Watcher;
-}
-
-export const port = wholeNumber(0, 65_535);
-
 export function addServerOptions(command: Command): Command {
   return addKubeconfigOptions(command)
     .option('--host <address>', 'the address to listen on', '127.0.0.1')
     .option('--health-port <port>', 'the port of /healthz, /readyz and /metrics', port, 8081)
-    .option('--system-namespace <name>', 'the namespace that Remit runs in', DEFAULT_SYSTEM_NAMESPACE)
+    .addOption(systemNamespaceOption())
     .option('--drain-seconds <n>', 'how long to keep serving after SIGTERM', wholeNumber(0, 600), 5)
     .option('--stale-seconds <n>', 'the cache age at which the server turns unready', wholeNumber(3, 600), 30)
     .addOption(
@@ -41,7 +31,7 @@ export function addServerOptions(command: Command): Command {
 export async function runServer(
   name: string,
   options: ServerOptions,
-  start: (context: ServerContext) => Promise<void>,
+  start: (context: Runtime & ClusterAccess) => Promise<void>,
 ): Promise<void> {
   const client = connect({ kubeconfig: options.kubeconfig, context: options.context });
   await run(name, options, (runtime) =>

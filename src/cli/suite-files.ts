@@ -6,7 +6,13 @@ import { compileNevers, type Nevers } from '../analysis/never.ts';
 import { policiesOf, type Placed, type PolicySet } from '../analysis/policy-set.ts';
 import { parseSuite, SUITE_KIND, type Suite } from '../analysis/suite.ts';
 import { sortedSet } from '../api/lists.ts';
-import { namespacePolicies, namespaces, platformPolicies, type Resource } from '../api/resources.ts';
+import {
+  isPolicy,
+  namespacePolicies,
+  namespaces,
+  platformPolicies,
+  type Resource,
+} from '../api/resources.ts';
 import { messageOf } from '../api/text.ts';
 import type { Policy } from '../policy/compile.ts';
 import { describeProblems, readDocuments, type Document } from './documents.ts';
@@ -69,7 +75,7 @@ export async function readSuiteFiles(paths: readonly string[], namespace: string
   const sources = new Map<Policy, Placed & { document: Document }>();
   for (const { object, document } of objects) {
     const { name, namespace } = object.metadata;
-    if (object.kind !== platformPolicies.kind && object.kind !== namespacePolicies.kind) continue;
+    if (!isPolicy(object)) continue;
     const policy = view
       .policies(namespace ?? '')
       [namespace ? 'namespace' : 'platform'].find((each) => each.name === name);

@@ -5,8 +5,8 @@ import { runCase } from '../analysis/run-case.ts';
 import { SUITE_KIND } from '../analysis/suite.ts';
 import { printable } from '../api/text.ts';
 import { junit, type SuiteResult } from './junit.ts';
-import { wholeNumber } from './numbers.ts';
-import { outputOption, print, printJson, styled } from './output.ts';
+import { wholeNumber } from './option-values.ts';
+import { counted, outputOption, print, printJson, styled } from './output.ts';
 import { addSuiteArguments, describeRule, readSuiteFiles, ruleLine } from './suite-files.ts';
 
 interface Options {
@@ -81,9 +81,7 @@ async function test(paths: string[], { namespace, output, minCoverage }: Options
 function asText({ file, cases }: SuiteResult): string[] {
   const failures = cases.filter(({ passed }) => !passed);
   if (failures.length === 0)
-    return [
-      `${styled('green', 'ok')}    ${printable(file)} (${cases.length} ${cases.length === 1 ? 'case' : 'cases'})`,
-    ];
+    return [`${styled('green', 'ok')}    ${printable(file)} (${counted(cases.length, 'case')})`];
   return failures.flatMap(({ name, line = 1, differences }) => [
     `${styled('red', 'FAIL')}  ${printable(`${file}:${line}: ${name}`)}`,
     ...differences.map((each) => `      ${styled(each.startsWith('+') ? 'green' : 'red', each)}`),

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { startWebhook } from '../admission/server.ts';
-import { addServerOptions, port, runServer, type ServerOptions } from './server-options.ts';
+import { port } from './option-values.ts';
+import { addServerOptions, runServer, type ServerOptions } from './server-options.ts';
 
 interface Options extends ServerOptions {
   port: number;

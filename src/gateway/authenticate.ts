@@ -1,12 +1,11 @@
 import type { FastifyRequest } from 'fastify';
 import { decodeJwt, type JWTPayload } from 'jose';
 import { LRUCache } from 'lru-cache';
-import { describeRefusal } from '../api/decision.ts';
 import { sha256 } from '../api/digest.ts';
 import { AUDIENCE, GENERATED_PREFIX } from '../api/names.ts';
 import { tokenReviews } from '../api/resources.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { agentNameOf, parentEnded, serviceAccountOf, sessionOf, type UserInfo } from '../resolve/caller.ts';
+import { agentNameOf, serviceAccountOf, sessionOf, type UserInfo } from '../resolve/caller.ts';
 import type { Logger } from '../runtime/logger.ts';
 import type { Cache, RunningAgent } from './cache.ts';
 import { accessDenied, Denial, invalidToken } from './denial.ts';
@@ -104,7 +103,8 @@ export function authenticator({ client, cache, log, failures, oidc }: Needs): Au
     if (!known) failures.spend(`${namespace}/${name}`);
     const agent = known ?? (await cache.find(namespace, name));
     // Whoever makes pods can name one after an agent, but cannot thereby get that agent's account.
-    if (agent?.serviceAccount !== account.name) throw accessDenied(describeRefusal(parentEnded(name)));
+    if (agent?.serviceAccount !== account.name)
+      throw accessDenied(`the agent ${name}, or one of its ancestors, is not running`);
     return { ...caller, agent };
   };
 }

@@ -1,5 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { GENERATED_PREFIX } from '../api/names.ts';
+import { refusedIn } from '../api/refused.ts';
 import type { StoredRequest } from '../api/request.ts';
 import { crds, type KubeObject, ledgers, requests } from '../api/resources.ts';
 import { isFinal } from '../api/status.ts';
@@ -10,7 +11,6 @@ import { livingAgent } from '../resolve/caller.ts';
 import { Inventory, viewSelections } from '../resolve/inventory.ts';
 import type { DynamicAgent } from '../resolve/view.ts';
 import { unavailable } from './denial.ts';
-import { refusedIn } from './refusals.ts';
 
 /** How long a caller is held while the watch catches up with a live read. */
 const CATCH_UP_MS = 5000;
@@ -47,7 +47,9 @@ export class Cache {
     };
     this.#watches = viewSelections()
       .filter(({ resource }) => resource !== ledgers && resource !== crds)
-      .map((selection) => watch(selection, selection.resource === requests ? sink : this.view));
+      .map((selection) =>
+        selection.resource === requests ? watch({ resource: requests }, sink) : watch(selection, this.view),
+      );
     this.synced = Promise.all(this.#watches.map(({ synced }) => synced));
   }
 

@@ -1,7 +1,6 @@
 import { Counter } from 'prom-client';
 import { componentUser } from '../api/names.ts';
-import type { KubeClient } from '../kube/client.ts';
-import type { Watcher } from '../kube/watch.ts';
+import type { ClusterAccess } from '../kube/watch.ts';
 import { poolOf } from '../policy/pool.ts';
 import { identify } from '../resolve/caller.ts';
 import { launchableEnvironments } from '../resolve/environments.ts';
@@ -41,10 +40,8 @@ export interface GatewayOptions {
   clusterRanges: string[];
 }
 
-type Context = Runtime & { client: KubeClient; watch: Watcher; systemNamespace: string };
-
 /** What agents talk to: the subagent tools, capability tokens and the egress proxy. Resolves once it is listening. */
-export async function startGateway(context: Context, options: GatewayOptions): Promise<void> {
+export async function startGateway(context: Runtime & ClusterAccess, options: GatewayOptions): Promise<void> {
   const { client, log, host, systemNamespace } = context;
   const { issuer, oidc, rateLimit } = options;
   const signer = await watchedFile(context, options.tokenKeys, (text) => signerOf(parseKeys(text)));

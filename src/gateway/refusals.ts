@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
-import { z } from 'zod';
 import { ANNOTATION } from '../api/names.ts';
+import { refusedIn } from '../api/refused.ts';
 import { type Metadata, requests } from '../api/resources.ts';
 import { messageOf } from '../api/text.ts';
 import { isApiError, type KubeClient, type Reference } from '../kube/client.ts';
@@ -11,14 +11,6 @@ const MAX_REFUSED = 32;
 
 /** The longest that a refusal is held back while it is being recorded. */
 const DEADLINE_MS = 10_000;
-
-export function refusedIn({ annotations }: Metadata): string[] {
-  try {
-    return z.array(z.string()).parse(JSON.parse(annotations?.[ANNOTATION.refused] ?? '[]'));
-  } catch {
-    return [];
-  }
-}
 
 /** Notes on the agent's request what it was refused. Await it before answering, or the agent may end first. Never rejects. */
 export type RecordRefusal = (agent: RunningAgent, items: string[]) => Promise<void>;

@@ -68,7 +68,9 @@ export function reportOn(request: StoredRequest) {
     generatedAgentRef: agent
       ? { namespace: agent.namespace, name: agent.name, workloadType: agent.workloadType }
       : null,
-    admitted: scope,
+    // A stamp is no grant once the reconciler has refused the request.
+    admitted: isFinal(phase) && !status.admitted ? null : scope,
+    ...(status.reason === 'SpawnLimitReached' && { final: true }),
     dropped,
     revoked: status.revoked ?? [],
     observedMissingCapabilities: status.observedMissingCapabilities ?? [],

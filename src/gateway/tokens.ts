@@ -25,6 +25,8 @@ const TokenRequest = object({
     .pipe(list(literal(128), 256))
     .optional(),
   audience: literal(253).optional(),
+  /** OAuth clients send it unasked. The bearer says who is calling. */
+  client_id: z.string().optional(),
 });
 
 interface Needs {

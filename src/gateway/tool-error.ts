@@ -37,6 +37,7 @@ const argumentOf = (field: string) => field.replace(/^spec\.?/, '').replace('ima
 
 /** The API server's refusal of a write, or undefined for a failure that says nothing about the request. */
 export function refusalIn(error: unknown): ToolError | undefined {
+  if (isApiError(error, 429)) return toolError('Unavailable', '', `nothing was created: ${error.message}`);
   if (!isApiError(error, 400, 403, 413, 422)) return undefined;
   const causes = error.causes.flatMap(({ reason, field = '', message = '' }) =>
     reason ? { reason, field: argumentOf(field), message } : [],

@@ -1,3 +1,4 @@
+import { linesIn } from '../api/lines.ts';
 import type { KubeObject, Metadata, Selection, Sink } from '../api/resources.ts';
 import { ApiError, isApiError } from './api-error.ts';
 import { collectionPath, type KubeClient } from './client.ts';
@@ -25,6 +26,15 @@ export interface Watch {
 
 /** `watch`, already bound to a process's client, lifetime and log. */
 export type Watcher = <T = KubeObject>(selection: Selection, sink: Sink<T>) => Watch;
+
+/** What a server is given of its cluster. */
+export interface ClusterAccess {
+  client: KubeClient;
+  /** Watches for the life of the process, which is unready while the watch is not fresh. Its age is a metric. */
+  watch: Watcher;
+  /** Where Remit runs. */
+  systemNamespace: string;
+}
 
 type WatchEvent =
   | { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: KubeObject }
@@ -107,7 +117,7 @@ export function watch<T = KubeObject>(
       timeoutMs: (timeoutSeconds + staleSeconds / 6) * 1000,
       signal,
     });
-    for await (const line of lines(response.setEncoding('utf8'))) {
+    for await (const line of linesIn(response.setEncoding('utf8'))) {
       const { type, object } = JSON.parse(line) as WatchEvent;
       if (type === 'ERROR') throw new ApiError(object.code, object.reason, object.message);
       if (type === 'DELETED') remove(slim(object));
@@ -166,14 +176,4 @@ export async function snapshot<T = KubeObject>(
 function slim(object: KubeObject): KubeObject {
   const { managedFields, ...metadata } = object.metadata as Metadata & { managedFields?: unknown };
   return { ...object, metadata };
-}
-
-async function* lines(chunks: AsyncIterable<string>): AsyncIterable<string> {
-  let unfinished = '';
-  for await (const chunk of chunks) {
-    const [first = '', ...others] = chunk.split('\n');
-    const parts = [unfinished + first, ...others];
-    unfinished = parts.pop() ?? '';
-    yield* parts;
-  }
 }

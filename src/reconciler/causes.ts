@@ -10,7 +10,7 @@ export interface Cause extends Trouble {
   patienceMs?: number;
 }
 
-export const STARTING: Cause = { reason: 'Starting', message: 'Waiting for the pod to start.' };
+const STARTING: Cause = { reason: 'Starting', message: 'Waiting for the pod to start.' };
 
 /** Enough for a registry's hiccup, or for a Secret that is applied just after the request. */
 const BROKEN_MS = 120_000;

@@ -9,7 +9,7 @@ import { compileProject, nameClash } from '../policy/project.ts';
 import type { ClusterView } from '../resolve/view.ts';
 import { no, withCondition, yes } from './status.ts';
 
-export const AUTHORED = [platformPolicies, namespacePolicies, projects];
+const AUTHORED = [platformPolicies, namespacePolicies, projects];
 
 const invalid = (problems: Problem[]) =>
   no('Invalid', problems.map(({ path, message }) => `${fieldName(path)}: ${message}`).join('\n'));

@@ -7,7 +7,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { campaign } from '../kube/leader.ts';
 import { pause } from '../kube/pause.ts';
 import { keyOf } from '../kube/store.ts';
-import { watch, type Watcher } from '../kube/watch.ts';
+import { watch, type ClusterAccess } from '../kube/watch.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { batched } from './batch.ts';
 import { type Caches, startCaches } from './caches.ts';
@@ -28,11 +28,7 @@ const SWEEP_MS = 10_000;
 /** How long a leader that is told to stop goes on for the sake of tasks that would be lost with it. */
 const LINGER_MS = 15_000;
 
-export interface Context extends Runtime {
-  client: KubeClient;
-  systemNamespace: string;
-  watch: Watcher;
-}
+type Context = Runtime & ClusterAccess;
 
 interface Leader {
   /** Set while this process leads. */
@@ -73,7 +69,7 @@ async function lead(
     wake: ({ metadata }) => leader.queue?.add(keyOf(metadata)),
     announce: announcer(client, (error) => log.debug({ error: messageOf(error) }, 'an Event was not stored')),
     audit(record) {
-      log.info(record, record.event);
+      context.audit(record);
       // Left in the buffer, it would be lost in a crash that the agent survives.
       log.flush();
     },

@@ -12,7 +12,7 @@ import {
 import type { Watch, Watcher } from '../kube/watch.ts';
 import type { KubeEvent, Pod, Workload } from './workload-types.ts';
 
-export const MADE_BY_REMIT = `${LABEL.dynamicAgent}=true`;
+const MADE_BY_REMIT = `${LABEL.dynamicAgent}=true`;
 
 /** The uid of the request that an object was made for. */
 export const requestUidOf = ({ metadata }: KubeObject): string | undefined =>

@@ -1,6 +1,7 @@
 import { once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { collectDefaultMetrics, Registry } from 'prom-client';
+import type { AuditRecord } from '../api/log.ts';
 import { healthServer } from './health.ts';
 import { createLogger, type Logger, type LogLevel } from './logger.ts';
 
@@ -10,6 +11,8 @@ const CLOSE_TIMEOUT_MS = 20_000;
 /** What every server is given. */
 export interface Runtime {
   log: Logger;
+  /** Writes a line of the audit trail, whatever the log's level. */
+  audit: (record: AuditRecord) => void;
   metrics: Registry;
   /** The address to listen on. */
   host: string;
@@ -37,6 +40,7 @@ export async function run(
   start: (runtime: Runtime) => Promise<void>,
 ): Promise<void> {
   const log = createLogger(component, logLevel);
+  const trail = log.child({}, { level: 'info' });
   const metrics = new Registry();
   const draining = new AbortController();
   const stopped = new AbortController();
@@ -77,6 +81,7 @@ export async function run(
   await once(healthServer(metrics, obstacles).listen(healthPort, host), 'listening');
   await start({
     log,
+    audit: (record) => trail.info(record),
     metrics,
     host,
     draining: draining.signal,

@@ -27,7 +27,12 @@ const PLATFORM = platformPolicy({
   spawns,
 });
 
-const cluster = await startCluster({ servers: ['webhook', 'reconciler'] });
+// The audit trail is written at every level.
+const quiet = ['--log-level=error'];
+const cluster = await startCluster({
+  servers: ['webhook', 'reconciler'],
+  flags: { webhook: quiet, reconciler: quiet },
+});
 afterAll(cluster.stop);
 await cluster.apply(
   PLATFORM,

@@ -11,7 +11,7 @@ interface Element {
   optional: boolean;
 }
 
-export function constant(type: string, value: Value): Meaning {
+function constant(type: string, value: Value): Meaning {
   return (checker) => ({ type: checker.getType(type), evaluate: () => value });
 }
 

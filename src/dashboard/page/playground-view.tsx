@@ -3,6 +3,7 @@ import { describeRefusal } from '../../api/decision.ts';
 import { messageOf } from '../../api/text.ts';
 import type { Trial } from '../protocol.ts';
 import { postQuestion } from './api.ts';
+import { CardHeader } from './card-header.tsx';
 import { Facts, Grant, Notice } from './grant.tsx';
 
 const example = (namespace: string) => `apiVersion: agent.rossoctl.dev/v1alpha1
@@ -99,15 +100,12 @@ function TrialCard({ namespace, name, allowed, workload, lines, refusals, warnin
   ];
   return (
     <article aria-label={name}>
-      <header>
-        <h2>
-          <span>{namespace}/</span>
-          {name}
-        </h2>
-        <span class="badge" data-tone={allowed ? 'running' : 'failed'}>
-          {allowed ? 'Admitted' : 'Refused'}
-        </span>
-      </header>
+      <CardHeader
+        namespace={namespace}
+        name={name}
+        tone={allowed ? 'running' : 'failed'}
+        label={allowed ? 'Admitted' : 'Refused'}
+      />
       {refusals.map((refusal, index) => (
         <Notice key={index} tone="failed" text={describeRefusal(refusal)} />
       ))}

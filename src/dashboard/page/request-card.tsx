@@ -4,6 +4,7 @@ import { lineageOf } from '../../analysis/lineage.ts';
 import { messageOf, printable } from '../../api/text.ts';
 import { getDetail } from './api.ts';
 import { Approval } from './approval.tsx';
+import { CardHeader } from './card-header.tsx';
 import { Facts, Grant, Notice } from './grant.tsx';
 import { stateOf } from './state.ts';
 
@@ -25,15 +26,7 @@ export function RequestCard({ uid, version }: { uid: string; version?: string })
   const { tone, label } = stateOf(detail);
   return (
     <article aria-label={name}>
-      <header>
-        <h2>
-          <span>{namespace}/</span>
-          {name}
-        </h2>
-        <span class="badge" data-tone={tone}>
-          {label}
-        </span>
-      </header>
+      <CardHeader namespace={namespace} name={name} tone={tone} label={label} />
       {failure && <Notice tone="waiting" text={failure} />}
       {findings.map((finding) => (
         <Notice key={finding.message} tone="failed" text={`${finding.reason}: ${finding.message}`} />

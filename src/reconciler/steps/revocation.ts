@@ -10,7 +10,7 @@ import { failure, type Moment, type Next, type Step } from '../step.ts';
 const CLOCK_TICK_MS = 3000;
 const STOP_PENDING = 'ScopeRevoked';
 
-export function recordRevoked(revoked: Revoked[], manifest: Manifest): Change {
+function recordRevoked(revoked: Revoked[], manifest: Manifest): Change {
   const list = revoked.map(describeDrop).join('; ');
   if (revoked.length === 0)
     return {

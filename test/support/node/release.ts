@@ -41,7 +41,7 @@ export async function webhookAnswers(): Promise<void> {
 }
 
 /** Remit's pods and the ends of their logs, to explain a failure. */
-export async function describeRemit(): Promise<string> {
+async function describeRemit(): Promise<string> {
   const kubectl = (...args: string[]) => run('kubectl', ['-n', namespace, ...args]).catch(String);
   return (
     (await kubectl('get', 'pods')) +

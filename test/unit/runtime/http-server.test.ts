@@ -38,6 +38,7 @@ async function setUp({ onTestFinished }: TestContext) {
     host: '127.0.0.1',
     draining: draining.signal,
     signal: stopped.signal,
+    audit: () => undefined,
     readyWhen: () => undefined,
     onShutdown: (close: () => unknown) => void closers.push(close),
   };
