@@ -28,7 +28,7 @@ export default defineConfig({
     // The default leaves a core idle, and these tests spend much of their time waiting.
     maxWorkers: availableParallelism(),
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } },
+      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000, isolate: false } },
       {
         test: {
           name: 'cluster',

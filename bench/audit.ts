@@ -1,19 +1,25 @@
-// How `remit audit` grows with the number of requests, from an export and from logs. Run `npm run bundle` first.
-import { spawnSync } from 'node:child_process';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+// How `remit audit` grows with the number of requests, from exports and from logs.
+import assert from 'node:assert/strict';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { ROOT } from '../test/support/run.ts';
+import { REMIT } from '../test/support/cluster.ts';
+import { run } from '../test/support/run.ts';
 import { logLine, stampingWorld, startRecord } from '../test/support/stamped.ts';
 import { EVERYTHING, namespacePolicy, NOW, platformPolicy, specOf } from '../test/support/world.ts';
+import { type Measure, ratio } from './harness/measure.ts';
+import { interleave, range, timed } from './harness/rounds.ts';
 
-const SIZES = [1000, 10_000];
+const SOURCES = {
+  'a JSON export': '-f export.json --keys keys.json',
+  'a YAML export': '-f export.yaml --keys keys.json',
+  'a preview': '-f export.json --keys keys.json -p policies.json',
+  logs: '--log remit.log',
+  'a replay': '--log remit.log -p policies.json',
+};
 
 const policies = [platformPolicy({ allow: [EVERYTHING] }), namespacePolicy({ allow: [EVERYTHING] })];
 const { signer, start, decision } = await stampingWorld(...policies);
-const cwd = mkdtempSync(join(tmpdir(), 'remit-bench-'));
-const write = (file: string, text: string) => writeFileSync(join(cwd, file), text);
 const list = (items: object[]) => ({ apiVersion: 'v1', kind: 'List', items });
 
 async function agent(index: number) {
@@ -32,37 +38,29 @@ async function agent(index: number) {
   };
 }
 
-/** Processor time, by the shell's account, since the time on the clock depends on what else the machine does. */
-function seconds(args: string): number {
-  const script = `TIMEFORMAT='%U %S'; time "$0" "$1" audit ${args} >/dev/null`;
-  const { status, stderr } = spawnSync(
-    'bash',
-    ['-c', script, process.execPath, join(ROOT, 'dist/bin/remit.js')],
-    { cwd, encoding: 'utf8' },
-  );
-  if (status !== 0) throw new Error(stderr);
-  const [user = NaN, system = NaN] = stderr.trim().split(/\s/).slice(-2).map(Number);
-  return Number((user + system).toFixed(1));
-}
+export const measure: Measure = async function* (stage) {
+  async function auditsOf(count: number) {
+    const cwd = await stage.folder();
+    const agents = await Promise.all(range(count).map(agent));
+    const exported = list([...policies, ...agents.map(({ request }) => request)]);
+    const files = {
+      'keys.json': JSON.stringify(signer.publicKeys),
+      'policies.json': JSON.stringify(list(policies)),
+      'export.json': JSON.stringify(exported),
+      'export.yaml': stringify(exported, { aliasDuplicateObjects: false, lineWidth: 0 }),
+      'remit.log': agents.flatMap(({ log }) => log).join('\n'),
+    };
+    for (const [name, text] of Object.entries(files)) await writeFile(join(cwd, name), text);
+    return (args: string) => () =>
+      timed(async () => {
+        const table = await run(process.execPath, [REMIT, 'audit', ...args.split(' ')], { cwd });
+        assert.equal(table.match(/user:alice/g)?.length, count);
+      });
+  }
 
-write('keys.json', JSON.stringify(signer.publicKeys));
-write('policies.json', JSON.stringify(list(policies)));
-const agents = await Promise.all(Array.from({ length: Math.max(...SIZES) }, (_, index) => agent(index)));
-const rows = SIZES.map((size) => {
-  const some = agents.slice(0, size);
-  const exported = list([...policies, ...some.map(({ request }) => request)]);
-  write('export.json', JSON.stringify(exported));
-  write('export.yaml', stringify(exported, { aliasDuplicateObjects: false, lineWidth: 0 }));
-  write('remit.log', some.flatMap(({ log }) => log).join('\n'));
-  return {
-    requests: size,
-    'JSON export': seconds('-f export.json --keys keys.json'),
-    preview: seconds('-f export.json --keys keys.json -p policies.json'),
-    'YAML export': seconds('-f export.yaml --keys keys.json'),
-    logs: seconds('--log remit.log'),
-    replay: seconds('--log remit.log -p policies.json'),
-  };
-});
-console.log('Seconds of processor time:');
-console.table(rows);
-rmSync(cwd, { recursive: true });
+  const [small, large] = [await auditsOf(1000), await auditsOf(10_000)];
+  for (const [source, args] of Object.entries(SOURCES)) {
+    const { few, many } = await interleave({ rounds: 1, warmUp: 0 }, { few: small(args), many: large(args) });
+    yield ratio(`10,000 requests from ${source}, to 1,000`, many.ms, few.ms, 'ms', { atMost: 10 });
+  }
+};

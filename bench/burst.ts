@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { once, EventEmitter } from 'node:events';
 import { LABEL } from '../src/api/names.ts';
+import { valueAt } from '../src/api/parse.ts';
 import type { StoredRequest } from '../src/api/request.ts';
 import { jobs, type KubeObject, pods, requests, type Resource } from '../src/api/resources.ts';
 import { until } from '../src/dev/until.ts';
@@ -28,7 +29,9 @@ export const measure: Measure = async function* (stage) {
 
   const seen = new Set<unknown>();
   const bursts = new EventEmitter();
-  const put = ({ metadata: { uid } }: KubeObject) => {
+  // Remit makes a Job suspended, and that does not count.
+  const put = ({ metadata: { uid }, spec }: KubeObject) => {
+    if (valueAt(spec, ['suspend'])) return;
     if (seen.size < seen.add(uid).size && seen.size % BURST.all === 0) bursts.emit('over');
   };
   await watch(

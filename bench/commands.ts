@@ -1,7 +1,6 @@
 // The commands that people and CI wait for, from start to exit.
 import assert from 'node:assert/strict';
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { REMIT } from '../test/support/cluster.ts';
 import { ROOT, run } from '../test/support/run.ts';
@@ -38,8 +37,7 @@ const node = (args: string[], expected: RegExp) => () =>
   timed(async () => assert.match(await run(process.execPath, args, { cwd: ROOT }), expected));
 
 export const measure: Measure = async function* (stage) {
-  const folder = await mkdtemp(join(tmpdir(), 'remit-bench-'));
-  stage.atEnd(() => rm(folder, { recursive: true }));
+  const folder = await stage.folder();
   async function test(cases: number) {
     const file = join(folder, `${cases}.test.yaml`);
     await writeFile(file, suite(cases));

@@ -8,7 +8,6 @@ import { json } from 'node:stream/consumers';
 import { STAMPED } from '../src/api/names.ts';
 import { requests } from '../src/api/resources.ts';
 import { LOOPBACK } from '../src/dev/ports.ts';
-import { until } from '../src/dev/until.ts';
 import { agentsIn, BACKGROUND, IMAGE } from '../test/support/agents-at-gateway.ts';
 import type { TestCluster } from '../test/support/cluster.ts';
 import { serveHttp } from '../test/support/loopback.ts';
@@ -35,7 +34,7 @@ async function* spawning(cluster: TestCluster) {
   await cluster.reconciler.stop();
 
   /** Plain JSON-RPC, since an MCP client's own work is not the gateway's. */
-  async function callTool(name: string, input: object) {
+  async function send(input: object, _meta?: object): Promise<IncomingMessage> {
     const call = request(new URL('/mcp', cluster.gatewayUrl), {
       method: 'POST',
       headers: {
@@ -45,10 +44,19 @@ async function* spawning(cluster: TestCluster) {
       },
     });
     call.end(
-      JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name, arguments: input } }),
+      JSON.stringify({
+        jsonrpc: '2.0',
+        id: 1,
+        method: 'tools/call',
+        params: { name: 'spawn_subagent', arguments: input, _meta },
+      }),
     );
     const [response] = (await once(call, 'response')) as [IncomingMessage];
-    const text = (await response.setEncoding('utf8').toArray()).join('');
+    return response.setEncoding('utf8');
+  }
+
+  async function spawned(input: object) {
+    const text = (await (await send(input)).toArray()).join('');
     const { result } = JSON.parse(text.slice(text.indexOf('{'))) as {
       result?: { structuredContent: { requestName?: string; admitted?: { capabilities: string[] } } };
     };
@@ -65,10 +73,7 @@ async function* spawning(cluster: TestCluster) {
     { rounds: 7, warmUp: 6 },
     {
       spawn: perCall(async (index) => {
-        const { admitted } = await callTool('spawn_subagent', {
-          ...BACKGROUND,
-          delegation: delegation(index),
-        });
+        const { admitted } = await spawned({ ...BACKGROUND, delegation: delegation(index) });
         assert.deepEqual(admitted?.capabilities, [`tool-${index}`]);
       }),
       create: perCall(async (index) => {
@@ -84,20 +89,12 @@ async function* spawning(cluster: TestCluster) {
   );
   yield ratio('A background spawn, to a direct create', spawn.ms, create.ms, 'ms', { atMost: 2 });
 
-  const calls = Promise.all(
-    range(WAITING_CALLS).map(() =>
-      callTool('spawn_subagent', { ...BACKGROUND, execution: {}, waitSeconds: 300 }),
-    ),
-  );
-  const waiting = async () => {
-    const metrics = await (await fetch(`${cluster.gateway.healthUrl}/metrics`)).text();
-    const stored = await cluster.admin.list({ resource: requests, namespace });
-    return (
-      metrics.includes(`remit_gateway_waiting_calls ${WAITING_CALLS}\n`) &&
-      stored.length === 2600 + WAITING_CALLS
-    );
-  };
-  await Promise.race([calls, until('every call to wait', waiting)]);
+  await inParallel(16, range(WAITING_CALLS), async (progressToken) => {
+    const response = await send({ ...BACKGROUND, execution: {}, waitSeconds: 300 }, { progressToken });
+    assert.match(String(await once(response, 'data')), /is Pending/);
+  });
+  const metrics = await (await fetch(`${cluster.gateway.healthUrl}/metrics`)).text();
+  assert(metrics.includes(`remit_gateway_waiting_calls ${WAITING_CALLS}\n`));
   yield amount(
     "The gateway's peak memory, with 1,000 waiting calls",
     peakMiB(pidOf(cluster, cluster.gateway)),
@@ -105,7 +102,7 @@ async function* spawning(cluster: TestCluster) {
     { atMost: 250 },
   );
   // A gateway that shuts down answers its waiting calls.
-  await Promise.all([calls, cluster.gateway.stop()]);
+  await cluster.gateway.stop();
 }
 
 async function* enforcement(stage: Stage, cluster: TestCluster) {

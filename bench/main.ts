@@ -12,6 +12,8 @@ const MEASURES = [
   'burst',
   'gateway',
   'commands',
+  'audit',
+  'cel',
   'job',
 ];
 

@@ -12,13 +12,13 @@ import { webhookOf } from './harness/stage.ts';
 
 const FLOOD_CONNECTIONS = 16;
 const PACE_MS = 5;
-const SECONDS = { onset: 3, steady: 15 };
+const SECONDS = { onset: 8, steady: 15 };
 
 /** It spends nearly all of a namespace's steps, on the slowest kind of step. */
 const COSTLY: PolicySpec = {
   require: range(4).map((index) => ({
     name: `burn-${index}`,
-    expression: `[${range(50).join()}].all(a, [${range(50).join()}].all(b, a + b >= 0))`,
+    expression: `[${range(40).join()}].all(a, [${range(40).join()}].all(b, a + b >= 0))`,
   })),
 };
 

@@ -5,6 +5,9 @@ set -uo pipefail
 [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --no-audit --no-fund || exit
 (($# == 0)) || exec vitest run "$@"
 
+# Kubernetes is written in Go, and spends much of its time collecting garbage.
+export GOGC=400
+
 failed=()
 lint_log=$(mktemp)
 trap 'rm -f "$lint_log"' EXIT

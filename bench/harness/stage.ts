@@ -1,3 +1,6 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { daemons, type DaemonSpec } from '../../src/dev/daemon.ts';
 import { namespacePolicies, namespaces, platformPolicies } from '../../src/api/resources.ts';
 import type { Server } from '../../src/dev/servers.ts';
@@ -39,6 +42,12 @@ export class Stage {
     });
     this.atEnd(cluster.stop);
     return cluster;
+  }
+
+  async folder(): Promise<string> {
+    const folder = await mkdtemp(join(tmpdir(), 'remit-bench-'));
+    this.atEnd(() => rm(folder, { recursive: true }));
+    return folder;
   }
 
   run(spec: DaemonSpec): Promise<void> {
