@@ -1,4 +1,4 @@
-import type { Policy } from '../policy/compile.ts';
+import type { Policy, Rule } from '../policy/compile.ts';
 import type { ClusterView } from '../resolve/view.ts';
 
 /** Policies that are applied together, as in one cluster. */
@@ -21,4 +21,12 @@ export const policiesOf = ({ view, namespaces }: PolicySet): Placed[] => [
   ...namespaces.flatMap((namespace) =>
     view.policies(namespace).namespace.map((policy) => ({ policy, namespace })),
   ),
+];
+
+/** Every selector of a policy. */
+export const selectorsOf = ({ allow, deny, approvals, spawns }: Policy): Rule[] => [
+  ...allow,
+  ...deny,
+  ...approvals,
+  ...spawns.flatMap(({ holds, pool }) => [holds, pool].filter((bound) => bound !== undefined)),
 ];

@@ -47,7 +47,15 @@ const StatusShape = z.compile(
           audiences: strings,
           env: z.array(z.object({ name: text })),
           network: z.object({ deniedRanges: strings, internal: strings }),
-          limits: z.object({}),
+          limits: z.object({
+            cpu: text,
+            memory: text,
+            timeoutSeconds: z.int(),
+            resultSizeLimitBytes: z.int(),
+          }),
+          modelRoute: z
+            .object({ baseUrl: text, apiKeySecret: z.object({ name: text }).optional() })
+            .optional(),
         }),
       })
       .optional(),

@@ -1,5 +1,5 @@
 import { identityRef, type Ancestor, type Dropped, type Revoked } from '../api/decision.ts';
-import type { Scope } from '../api/manifest.ts';
+import { reachableSecrets, type Scope } from '../api/manifest.ts';
 import type { StoredRequest } from '../api/request.ts';
 import type { Phase } from '../api/status.ts';
 import { awaitsApproval, recorded } from './recorded.ts';
@@ -18,6 +18,8 @@ export interface Summary {
   root: string | null;
   ancestors: Ancestor[];
   scope: Scope;
+  /** For searching: every Secret that its pod is given, and its model's URL. */
+  extras: string[];
   dropped: Pick<Dropped, 'kind' | 'item'>[];
   revoked: Pick<Revoked, 'kind' | 'item'>[];
 }
@@ -25,6 +27,7 @@ export interface Summary {
 export function summarize(request: StoredRequest): Summary {
   const { uid, namespace, name, resourceVersion, creationTimestamp } = request.metadata;
   const { status, lineage, scope, dropped } = recorded(request);
+  const manifest = status.admitted?.manifest;
   return {
     uid,
     namespace,
@@ -37,6 +40,7 @@ export function summarize(request: StoredRequest): Summary {
     root: lineage ? identityRef(lineage.root) : null,
     ancestors: lineage?.ancestors ?? [],
     scope,
+    extras: manifest ? [...reachableSecrets(manifest), manifest.modelRoute?.baseUrl ?? ''] : [],
     dropped: dropped.map(({ kind, item }) => ({ kind, item })),
     revoked: (status.revoked ?? []).map(({ kind, item }) => ({ kind, item })),
   };

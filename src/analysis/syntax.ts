@@ -17,7 +17,7 @@ export function treeOf(program: Program): ASTNode {
 }
 
 /** The expression that a node stands for, if it is `variables.NAME`; otherwise the node. */
-function resolved(node: ASTNode, policy: Policy): ASTNode {
+export function resolved(node: ASTNode, policy: Policy): ASTNode {
   if (node.op !== '.' || node.args[0].op !== 'id' || node.args[0].args !== 'variables') return node;
   const program = policy.variables.get(node.args[1]);
   return program ? resolved(treeOf(program), policy) : node;

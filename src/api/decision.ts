@@ -130,4 +130,6 @@ export interface Ceiling {
   network: Network;
   limits: Manifest['limits'];
   approvals: ApprovalRequirement[];
+  /** The host and Secret of the model's route. */
+  route?: string;
 }

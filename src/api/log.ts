@@ -34,6 +34,8 @@ export type AuditRecord = { namespace: string; name: string } & (
       agent: string;
       requester: string;
       root: string;
+      /** The agents above it, oldest first. */
+      ancestors: string[];
       image: string;
       admitted: Scope;
       secrets: string[];

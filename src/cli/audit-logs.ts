@@ -23,8 +23,7 @@ export async function auditLogs(
 ): Promise<boolean> {
   const { at = ALWAYS, namespace, output } = options;
   const matches = matching(options);
-  const isWanted = (row: Filterable & { namespace: string }) =>
-    matches(row) && (namespace ?? row.namespace) === row.namespace;
+  const isWanted = (row: Filterable) => matches(row) && (namespace ?? row.namespace) === row.namespace;
   const replay = options.policies && replayer(await readVersions(options.policies));
 
   const history = new History();
@@ -63,7 +62,8 @@ export async function auditLogs(
     warnings.push(
       `${each.namespace}/${each.name} may have run then, but its start is not in these logs; add older ones`,
     );
-  if (at.to < from) warnings.push('the logs begin after that time; add older ones');
+  if (at !== ALWAYS && at.from < from)
+    warnings.push('the logs begin after the start of that time; add older ones');
   warn(warnings);
   note(
     `${counted(holders.length, 'agent')}${during(at)}.${from > to ? '' : ` The reconciler's records run from ${timeText(from)} to ${timeText(to)}.`}`,

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { census } from '../analysis/audit/census.ts';
 import { matching, type Holder } from '../analysis/audit/holder.ts';
 import { PolicyCheck } from '../analysis/audit/policy-check.ts';
@@ -23,7 +24,7 @@ import type { AuditOptions } from './audit.ts';
 import { chosenNamespace } from './cluster-options.ts';
 import { readCluster } from './cluster-objects.ts';
 import { readDocuments } from './documents.ts';
-import { objectOf, resourceOf } from './objects.ts';
+import { fail, objectOf, resourceOf } from './objects.ts';
 import { counted, print } from './output.ts';
 import { readPolicyFiles } from './policy-files.ts';
 import type { Progress } from './progress.ts';
@@ -106,6 +107,12 @@ async function fromFiles(paths: string[], options: AuditOptions, progress: Progr
     // Exports may overlap. Copies that differ are all kept, so that a sound one cannot cover for a forged one.
     const key =
       kind === requests.kind ? digest(object) : `${kind} ${metadata.namespace ?? ''}/${metadata.name}`;
+    const earlier = found.get(key) ?? object;
+    if (!isDeepStrictEqual([earlier.spec, earlier.metadata.labels], [object.spec, metadata.labels]))
+      fail(document, {
+        path: ['metadata', 'name'],
+        message: `${key} is also in these files, differently; give exports of one time`,
+      });
     found.set(key, object);
   }
   const objects = [...found.values()];

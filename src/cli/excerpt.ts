@@ -1,3 +1,5 @@
+import { LineCounter } from 'yaml';
+
 export interface Place {
   file: string;
   /** Both count from 1. */
@@ -10,11 +12,16 @@ export interface Place {
 /** How much of a long line is shown on either side of the caret. */
 const CONTEXT = 100;
 
-export function placeOf(file: string, text: string, offset: number): Place {
-  const before = text.slice(0, offset);
-  const start = before.lastIndexOf('\n') + 1;
-  const source = /^[^\r\n]*/.exec(text.slice(start))?.[0] ?? '';
-  return { file, line: before.split('\n').length, column: offset - start + 1, source };
+/** Turns offsets into places. The lines are counted once, when the first is asked for. */
+export function placesIn(file: string, text: string): (offset: number) => Place {
+  const lines = new LineCounter();
+  return (offset) => {
+    if (lines.lineStarts.length === 0)
+      for (const { index } of text.matchAll(/(?<![^\n])/g)) lines.addNewLine(index);
+    const { line, col: column } = lines.linePos(offset);
+    const source = text.slice(lines.lineStarts[line - 1], (lines.lineStarts[line] ?? Infinity) - 1);
+    return { file, line, column, source };
+  };
 }
 
 /** `file:line:column: message`, then the line with a caret under the column. */

@@ -8,7 +8,7 @@ import type { StoredRequest } from '../api/request.ts';
 import { requests } from '../api/resources.ts';
 import { printable } from '../api/text.ts';
 import { refused } from '../policy/decide.ts';
-import { Inventory, viewSelections } from '../resolve/inventory.ts';
+import { Inventory } from '../resolve/inventory.ts';
 import { parseSpec, reviewAs } from '../resolve/review.ts';
 import { decideAgain } from '../resolve/revocation.ts';
 import type { ClusterView } from '../resolve/view.ts';
@@ -124,7 +124,7 @@ async function inFiles(name: string, namespace: string | undefined, paths: strin
 }
 
 async function inCluster(name: string, stated: string | undefined, options: ClusterOptions): Promise<Found> {
-  const [{ connect }, { readCluster }] = await Promise.all([
+  const [{ connect }, { readView }] = await Promise.all([
     import('../kube/client.ts'),
     import('./cluster-objects.ts'),
   ]);
@@ -136,5 +136,5 @@ async function inCluster(name: string, stated: string | undefined, options: Clus
       `there is no ${requests.kind} ${name} in ${namespace}; a refused request is never stored, so use remit check --explain`,
     );
 
-  return { view: new Inventory(await readCluster(client, viewSelections(namespace))), request };
+  return { view: new Inventory(await readView(client, namespace, true)), request };
 }

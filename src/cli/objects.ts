@@ -37,10 +37,7 @@ export function resourceOf(document: Document): Resource | undefined {
   if (!resource && String(apiVersion).startsWith(GROUP) && !PASSED_OVER.includes(kind)) {
     fail(document, {
       path: ['kind'],
-      message: `unknown kind "${kind}"${didYouMean(
-        kind,
-        READ.map((each) => each.kind),
-      )}`,
+      message: `unknown kind "${kind}"${didYouMean(kind, [...READ.map((each) => each.kind), 'PolicyTest'])}`,
     });
   }
   return resource;

@@ -7,7 +7,8 @@ import { isApiError } from '../kube/api-error.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { parseKeys, verifierOf, type Verifier } from '../signing/keys.ts';
 import { systemNamespaceOption } from './cluster-options.ts';
-import { parseDocuments, readText } from './documents.ts';
+import { parseDocuments } from './documents.ts';
+import { readText } from './files.ts';
 
 export interface KeyOptions {
   keys?: string;

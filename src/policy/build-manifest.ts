@@ -13,7 +13,9 @@ type Settled = Pick<Manifest, 'requests' | 'limits' | 'network' | 'modelRoute'>;
 const unlessEmpty = (words?: string[]) => (words?.length ? words : undefined);
 
 export function buildManifest(
-  situation: Situation,
+  situation: Pick<Situation, 'spec' | 'lineage' | 'launch' | 'parent' | 'sharesAccount'> & {
+    metadata: { name: string; namespace: string };
+  },
   spec: FilledSpec,
   admitted: Items,
   settled: Settled,

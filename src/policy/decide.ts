@@ -17,7 +17,7 @@ import type { Tier } from './compile.ts';
 import { withDefaults, type FilledSpec } from './defaults.ts';
 import type { Evaluation } from './evaluation.ts';
 import { intersect, report, type Intersection } from './intersect.ts';
-import { ceilingJudge, modelRoute, routeJudge, tierJudge, type Judge } from './judges.ts';
+import { ceilingJudge, modelRoute, reachOf, routeJudge, tierJudge, type Judge } from './judges.ts';
 import { applyLimits } from './limits.ts';
 import { networkOf } from './network.ts';
 import { flawsOf, idleFields } from './request-checks.ts';
@@ -105,7 +105,7 @@ export function decide(situation: Situation, policies: Policies, { ceiling }: De
   });
   const judges = [
     ...[...tiers.applicable].map(([tier, evaluations]) => tierJudge(tier, evaluations)),
-    routeJudge(platform),
+    routeJudge(platform, ceiling),
     ...(parent ? [parent.judge] : []),
     ...(ceiling ? [ceilingJudge(ceiling)] : []),
   ];
@@ -170,8 +170,8 @@ export function decide(situation: Situation, policies: Policies, { ceiling }: De
 
 /** What a decision granted, as the bound on deciding again. */
 export function ceilingOf({ manifest, approvals }: Pick<Allowed, 'manifest' | 'approvals'>): Ceiling {
-  const { scope, features, network, limits } = manifest;
-  return { scope, features, network, limits, approvals };
+  const { scope, features, network, limits, modelRoute } = manifest;
+  return { scope, features, network, limits, approvals, route: modelRoute && reachOf(modelRoute) };
 }
 
 function unmetRequirements({ policy, unmet }: Evaluation): Refusal[] {

@@ -1,6 +1,7 @@
 import type { Ceiling, Dropped, Items, Kind } from '../api/decision.ts';
 import { digest } from '../api/digest.ts';
 import type { ModelRoute } from '../api/policy.ts';
+import { hostOfUrl } from '../scope/hosts.ts';
 import { scopeItems } from '../scope/kinds.ts';
 import type { Tier } from './compile.ts';
 import type { Evaluation } from './evaluation.ts';
@@ -54,13 +55,20 @@ export function modelRoute(platform: readonly Evaluation[], name: string): Model
     : 'platform policies define it in different ways';
 }
 
-/** A model is of no use without its route. */
-export function routeJudge(platform: readonly Evaluation[]): Judge {
+/** What a route gives a pod, and no rule is asked about. */
+export const reachOf = ({ baseUrl, apiKeySecret: secret }: ModelRoute): string =>
+  `${hostOfUrl(baseUrl) ?? ''}${secret ? ` ${secret.name}/${secret.key}` : ''}`;
+
+/** A model is of no use without its route, and an agent keeps the route that it was admitted with. */
+export function routeJudge(platform: readonly Evaluation[], ceiling?: Ceiling): Judge {
   return {
     by: 'platform',
     objection(kind, item) {
-      const route = kind === 'model' ? modelRoute(platform, item) : undefined;
-      return typeof route === 'string' ? unnamed(route) : undefined;
+      if (kind !== 'model') return undefined;
+      const route = modelRoute(platform, item);
+      if (typeof route === 'string') return unnamed(route);
+      const moved = ceiling?.route !== undefined && ceiling.route !== reachOf(route);
+      return moved ? unnamed('its route now has another host or Secret') : undefined;
     },
   };
 }

@@ -1,14 +1,11 @@
 import type { Dropped, Revoked } from '../api/decision.ts';
 import { digest } from '../api/digest.ts';
-import type { Manifest } from '../api/manifest.ts';
-import type { ModelRoute } from '../api/policy.ts';
 import type { StoredRequest } from '../api/request.ts';
 import type { Admitted } from '../api/status.ts';
 import { ceilingOf, decide, refused, type Decision, type Reasoning } from '../policy/decide.ts';
 import { failedRulesOf } from '../policy/evaluation.ts';
-import { modelRoute, unnamed } from '../policy/judges.ts';
+import { unnamed } from '../policy/judges.ts';
 import type { Situation } from '../policy/situation.ts';
-import { hostOfUrl } from '../scope/hosts.ts';
 import { ALL_KINDS, itemsOf } from '../scope/kinds.ts';
 import { parseSpec } from './review.ts';
 import { situate } from './situate.ts';
@@ -67,10 +64,12 @@ export function revocations(
     reasoning.network.deniedRanges,
     'a deny rule now names this range',
   );
-  const closed = [
-    ...changes('internal', reasoning.network.internal, network.internal, 'policy no longer opens it'),
-    ...movedRoute(admitted.manifest, reasoning),
-  ];
+  const closed = changes(
+    'internal',
+    reasoning.network.internal,
+    network.internal,
+    'policy no longer opens it',
+  );
   const found = [...lost.map((each) => causeOf(each, reasoning)), ...denied, ...closed];
   // A rule that failed at admission too has given the agent nothing, so its failure can hide nothing.
   const doubts = failedRulesOf(reasoning.applicable).filter(({ id }) => !admitted.failedRules?.includes(id));
@@ -92,16 +91,6 @@ const among =
   (list: readonly Revoked[]) =>
   ({ kind, item }: Revoked) =>
     list.some((each) => each.kind === kind && each.item === item);
-
-/** The pod has the route's host and Secret, which nothing but the route has allowed. */
-function movedRoute({ modelRoute: was }: Manifest, { applicable, admitted }: Reasoning): Revoked[] {
-  if (!was || admitted.model.length === 0) return [];
-  const reach = ({ baseUrl, apiKeySecret }: ModelRoute) => digest([hostOfUrl(baseUrl), apiKeySecret ?? null]);
-  const is = modelRoute(applicable, was.name);
-  return typeof is === 'string' || reach(is) === reach(was)
-    ? []
-    : changes('model', [], [was.name], 'its route now has another host or Secret');
-}
 
 type Item = Pick<Dropped, 'kind' | 'item'>;
 

@@ -35,6 +35,7 @@ const Claims = z.object({
   annotations: z.string(),
   /** With the scope in its annotation, this is the ceiling. */
   bounds: z.object({
+    route: z.string().optional(),
     features: z.array(Feature),
     network: z.object({ deniedRanges: strings, internal: strings }),
     limits: z.object({

@@ -20,7 +20,17 @@ test('an export explains as the cluster does, and the suggested patches admit ev
     stderr: expect.stringMatching(/dropped/i),
   });
   const explain = ['explain', 'eager-reviewer', '-n', 'team1'];
-  const live = await remit([...explain, '--kubeconfig', cluster.kubeconfig, '-o', 'json']);
+  await cluster.kubectl([
+    'create',
+    'clusterrolebinding',
+    'auditor',
+    '--clusterrole=remit-auditor',
+    '--user=auditor',
+  ]);
+  const asAuditor = () =>
+    remit([...explain, '--kubeconfig', cluster.kubeconfig, '--as=auditor', '-o', 'json']);
+  await expect.poll(asAuditor).toMatchObject({ status: 0 });
+  const live = await asAuditor();
 
   const kinds =
     'platformagentpolicies,agentpolicies,agentprojects,spawnledgers,dynamicagentrequests,namespaces';

@@ -34,6 +34,7 @@ export const startRecord = (
   agent: `dyn-${who.name}`,
   requester: 'user:alice',
   root: 'user:alice',
+  ancestors: [],
   image: IMAGE,
   admitted: NO_SCOPE,
   secrets: [],

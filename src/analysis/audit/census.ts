@@ -61,6 +61,7 @@ function holderOf(
     uid,
     requester: lineage ? requesterOf(namespace, lineage) : null,
     root: lineage ? identityRef(lineage.root) : null,
+    ancestors: lineage?.ancestors.map(({ name }) => name) ?? [],
     image: image ?? null,
     phase,
     startedAt: materialization?.startedAt ?? null,

@@ -4,6 +4,8 @@ import { reach, type Holder } from './holder.ts';
 import type { Logged, LogRecord } from './log-records.ts';
 import { overlap, timeText, type Period } from './period.ts';
 
+type Named = Pick<Holder, 'namespace' | 'name'>;
+
 interface Life {
   start?: Logged<'start'>;
   end?: Logged<'end'>;
@@ -42,13 +44,14 @@ export class History {
       if (!start || !overlap(period, { from: start.time, to: end?.time ?? Infinity })) return [];
       const lost = revokedThroughout(revocations, period);
       const approvers = approvals.filter(({ verdict }) => verdict === 'approve');
-      const { namespace, name, uid, requester, root, image, admitted, secrets } = start;
+      const { namespace, name, uid, requester, root, ancestors, image, admitted, secrets } = start;
       return {
         namespace,
         name,
         uid,
         requester,
         root,
+        ancestors,
         image,
         phase: end?.phase ?? 'Running',
         startedAt: timeText(start.time),
@@ -62,11 +65,13 @@ export class History {
     });
   }
 
-  /** The agents that ended in or after the period, and whose start is not in the logs. */
-  startless({ from }: Period): Logged<'end'>[] {
-    return [...this.#lives.values()].flatMap(({ start, end }) =>
-      !start && end?.agent !== undefined && end.time >= from ? end : [],
-    );
+  /** The agents that may have run in the period, and whose start is not in the logs. */
+  startless({ from }: Period): Named[] {
+    return [...this.#lives.values()].flatMap(({ start, end, revocations }): Named[] => {
+      if (start) return [];
+      if (!end) return revocations.slice(0, 1);
+      return end.agent !== undefined && end.time >= from ? [end] : [];
+    });
   }
 }
 

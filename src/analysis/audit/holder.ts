@@ -28,6 +28,8 @@ export interface Holder {
   /** Null if the request has no readable stamp. */
   requester: string | null;
   root: string | null;
+  /** The agents above it, oldest first. */
+  ancestors: string[];
   image: string | null;
   phase: Phase;
   startedAt: string | null;
@@ -60,11 +62,21 @@ export interface Filters {
   host?: string[];
 }
 
-export type Filterable = Pick<Holder, 'name' | 'requester' | 'root' | 'holds' | 'secrets' | 'hosts'>;
+export type Filterable = Pick<
+  Holder,
+  'namespace' | 'name' | 'requester' | 'root' | 'ancestors' | 'holds' | 'secrets' | 'hosts'
+>;
 
-/** `agent:team1/planner` also answers to `team1/planner` and `planner`, and `user:alice` to `alice`. */
+/** `agent:team1/planner` also answers to `team1/planner` and `planner`, `user:alice` to `alice`, and a dynamic agent to its request's name. */
 const spellings = (ref: string | null): string[] =>
-  ref === null ? [] : [ref, ref.replace(/^\w+:/, ''), ref.replace(/^(agent|workflow):[^/]*\//, '')];
+  ref === null
+    ? []
+    : [
+        ref,
+        ref.replace(/^\w+:/, ''),
+        ref.replace(/^(agent|workflow):[^/]*\//, ''),
+        ref.replace(/^agent:[^/]*\/dyn-(.*)-\w+$/, '$1'),
+      ];
 
 export function matching(filters: Filters): (row: Filterable) => boolean {
   const test = (
@@ -77,7 +89,11 @@ export function matching(filters: Filters): (row: Filterable) => boolean {
   };
   const tests = [
     test(filters.name, ({ name }) => [name]),
-    test(filters.requester, ({ requester, root }) => [requester, root].flatMap(spellings)),
+    test(filters.requester, ({ namespace, requester, root, ancestors }) =>
+      [requester, root, ...ancestors.map((name) => identityRef({ type: 'agent', namespace, name }))].flatMap(
+        spellings,
+      ),
+    ),
     test(filters.capability, ({ holds }) => holds.capabilities),
     test(filters.credential, ({ secrets }) => secrets),
     test(

@@ -39,6 +39,7 @@ const LogRecord = z.discriminatedUnion('event', [
     uid: text,
     requester: text,
     root: text,
+    ancestors: strings,
     image: text,
     admitted: StampedScope,
     secrets: strings,

@@ -1,6 +1,7 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
 import type { Program } from '../../cel/compile.ts';
 import type { Policy } from '../../policy/compile.ts';
+import { selectorsOf } from '../policy-set.ts';
 import { nodesOf, pathOf, treeOf } from '../syntax.ts';
 
 /** What the decision log leaves out, as CEL names it. Of `envVars` it keeps all but each `value`. */
@@ -38,12 +39,12 @@ export function blankedReads(policy: Policy): string[] {
 export const readsNamespace = (policy: Policy): boolean =>
   programsOf(policy).some(({ reads }) => reads.has('namespaceObject'));
 
-function programsOf({ match, variables, allow, deny, approvals, require, spawns }: Policy): Program[] {
-  const rules = [...allow, ...deny, ...approvals, ...spawns.flatMap(({ holds, pool }) => [holds, pool])];
+function programsOf(policy: Policy): Program[] {
+  const { match, variables, require } = policy;
   const expressions = [
     match,
     ...require.map(({ expression }) => expression),
-    ...rules.flatMap((rule) => [rule?.when, rule?.where]),
+    ...selectorsOf(policy).flatMap(({ when, where }) => [when, where]),
   ];
   return [...variables.values(), ...expressions.flatMap((expression) => expression?.program ?? [])];
 }

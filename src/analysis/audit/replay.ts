@@ -5,6 +5,7 @@ import { messageOf } from '../../api/text.ts';
 import type { Policy } from '../../policy/compile.ts';
 import { decide } from '../../policy/decide.ts';
 import type { Situation } from '../../policy/situation.ts';
+import { hostOfUrl } from '../../scope/hosts.ts';
 import { scopeWords } from '../lineage.ts';
 import { LineageShape, NO_SCOPE } from '../recorded.ts';
 import { blankedReads } from './policy-reads.ts';
@@ -23,7 +24,6 @@ interface Verdict {
 /** A logged decision, and what became of making it again. */
 export interface Replay extends Filterable, Verdict {
   time: string;
-  namespace: string;
   dryRun: boolean;
   allowed: boolean;
   policies: Record<string, string>;
@@ -55,6 +55,12 @@ export function replayer(policies: readonly Policy[]): (admission: Admission) =>
     return { replay: differences.length > 0 ? 'Differs' : 'Confirmed', message: result };
   }
 
+  /** The log has the model's name, and the policies its route. */
+  const modelHosts = ({ admitted, policies }: Admission) =>
+    Object.entries(policies)
+      .flatMap(([id, digest]) => versions.get(`${id} ${digest}`)?.policy.spec.modelRoutes ?? [])
+      .flatMap(({ name, baseUrl }) => (name === admitted?.model && hostOfUrl(baseUrl)) || []);
+
   return (admission) => {
     const { time, namespace, name, caller, dryRun, allowed, admitted, secrets, situation } = admission;
     const lineage = LineageShape.safeParse(situation?.lineage).data as Situation['lineage'] | undefined;
@@ -64,11 +70,12 @@ export function replayer(policies: readonly Policy[]): (admission: Admission) =>
       name,
       requester: lineage ? requesterOf(namespace, lineage) : caller,
       root: lineage ? identityRef(lineage.root) : null,
+      ancestors: lineage?.ancestors.map((ancestor) => ancestor.name) ?? [],
       dryRun,
       allowed,
       holds: admitted ?? NO_SCOPE,
       secrets,
-      hosts: admitted?.egress ?? [],
+      hosts: sortedSet([...(admitted?.egress ?? []), ...modelHosts(admission)]),
       policies: admission.policies,
       ...verdictOn(admission),
     };

@@ -6,7 +6,7 @@ import type { Expression, Policy, Rule } from '../../policy/compile.ts';
 import { PLATFORM_SPAWN_DEFAULTS } from '../../policy/spawns.ts';
 import { ALL_KINDS, KINDS, patternsOf } from '../../scope/kinds.ts';
 import { appliesIn, NAMESPACE_FIELDS } from '../lint/conditions.ts';
-import type { PolicySet } from '../policy-set.ts';
+import { selectorsOf, type PolicySet } from '../policy-set.ts';
 import type { Scenario, Step } from '../suite.ts';
 import { cluesIn, movesFor } from './clues.ts';
 import { itemsFor, OWNER } from './items.ts';
@@ -23,13 +23,6 @@ export interface Sources {
 
 /** Stands for every namespace that the files do not mention. */
 const ELSEWHERE = 'elsewhere';
-
-const rulesOf = ({ allow, deny, approvals, spawns }: Policy): Rule[] => [
-  ...allow,
-  ...deny,
-  ...approvals,
-  ...spawns.flatMap(({ holds, pool }) => [holds ?? [], pool ?? []].flat()),
-];
 
 const conditionsOf = (policy: Policy) => [
   policy.match,
@@ -52,7 +45,7 @@ const all = <T>(...parts: fc.Arbitrary<T[]>[]) => fc.tuple(...parts).map((lists)
 export function scenarios(sources: Sources): fc.Arbitrary<Scenario> {
   const { set, corpus, targets } = sources;
   const named = [...set.view.platformPolicies(), ...targets]
-    .flatMap((policy) => cluesIn(policy, [policy.match, ...rulesOf(policy).map(({ when }) => when)]))
+    .flatMap((policy) => cluesIn(policy, [policy.match, ...selectorsOf(policy).map(({ when }) => when)]))
     .filter(({ paths }) => paths.some((path) => NAMESPACE_FIELDS.includes(path.join('.'))))
     .flatMap(({ texts }) => texts.flatMap((text) => [text, `${text}x`, `x${text}`].find(isNamespace) ?? []));
 
@@ -131,7 +124,7 @@ function materialIn(namespace: string, { set, targets, now }: Sources): Material
     return all(...asks, steering(policy, [policy.match, rule.when, rule.where]));
   };
   const aims = (of: readonly Policy[], most: number) => {
-    const options = of.flatMap((policy) => rulesOf(policy).map((rule) => aim(policy, rule)));
+    const options = of.flatMap((policy) => selectorsOf(policy).map((rule) => aim(policy, rule)));
     return options.length === 0
       ? fc.constant<Move[]>([])
       : fc.array(fc.oneof(...options), { maxLength: most }).map((lists) => lists.flat());

@@ -5,7 +5,8 @@ import { parseHostPattern } from '../../scope/hosts.ts';
 import { parseImagePattern } from '../../scope/images.ts';
 import { isLiteral } from '../../scope/pattern.ts';
 import { GENERATED_PREFIX } from '../../api/names.ts';
-import { constantOf, reads, whyNever } from './conditions.ts';
+import { selectorsOf } from '../policy-set.ts';
+import { pins, constantOf, reads, whyNever } from './conditions.ts';
 import { coversAll, coversSome, describeEntry, entriesOf, globsMeet, type Entry } from './patterns.ts';
 
 /** A policy among the enforced ones that a request could meet along with it. */
@@ -50,8 +51,6 @@ const eachGrant = (
     }),
   );
 
-const boundsOf = ({ holds, pool }: Spawn) => [holds, pool].filter((bound) => bound !== undefined);
-
 const spawnPath = (policy: Policy, { source }: Spawn) => [
   'spec',
   'spawns',
@@ -63,13 +62,7 @@ function neverApplies(subject: Subject): Flaw[] {
   const unmatched = policy.match && whyNever(policy, policy.match, { namespace, now });
   if (unmatched) return [{ path: ['spec', 'match'], message: `the policy can never apply: ${unmatched}` }];
 
-  const rules: Rule[] = [
-    ...policy.allow,
-    ...policy.deny,
-    ...policy.approvals,
-    ...policy.spawns.flatMap(boundsOf),
-  ];
-  const impossible = rules.flatMap(({ name, when, where }) =>
+  const impossible = selectorsOf(policy).flatMap(({ name, when, where }) =>
     [when, where].flatMap((condition) => {
       const why = condition && whyNever(policy, condition, { namespace, now, given: policy.match });
       return why ? { rule: name, path: condition.path, message: `can never be true: ${why}` } : [];
@@ -214,8 +207,9 @@ function credentialsOpen(subject: Subject): Flaw[] {
   const { policy, peers, standsAlone } = subject;
   if (policy.tier === 'platform' && !standsAlone) return [];
 
-  const isTied = (owner: Policy, rule: Rule) =>
-    reads(owner, [owner.match, rule.when, rule.where], IMAGE_FIELDS);
+  // A deny rule ties by naming the images that it spares, in any way.
+  const isTied = (owner: Policy, { sense, when, where }: Rule) =>
+    (sense === 'grant' ? pins : reads)(owner, [owner.match, when, where], IMAGE_FIELDS);
   const allowsOneImage = (tier: Tier) => {
     const images = rulesOf(ofTier(subject, tier), 'allow')
       .flatMap(({ rule }) => rule.source.images ?? [])
@@ -258,8 +252,11 @@ function credentialsOpen(subject: Subject): Flaw[] {
 
 function wildcardEgress(subject: Subject): Flaw[] {
   return eachGrant(subject, ({ kind, pattern }, { where }) => {
-    const { host = '', range } = (kind === 'egress' && !where && parseHostPattern(pattern)) || {};
-    const wide = range ? range.bits < WIDEST_INTERNAL_RANGE : /^\*(\.[^.]+)?$/.test(host);
+    const { host = '', range } =
+      (kind === 'egress' && !pins(subject.policy, [where], ['item']) && parseHostPattern(pattern)) || {};
+    const wide = range
+      ? range.bits < WIDEST_INTERNAL_RANGE
+      : /^\*(\.(?!(svc|local|internal)$)[^.]+)?$/.test(host);
     return (
       wide &&
       `covers hosts that anyone can own, so the ${subject.policy.tier} tier does not limit where data goes; list hosts or domains`

@@ -1,4 +1,5 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
+import { serialize } from '@marcbachmann/cel-js/serialize';
 import { Mode, Protocol, RequesterType, WorkloadType } from '../../api/request.ts';
 import { Bindings } from '../../cel/bindings.ts';
 import { Budget } from '../../cel/budget.ts';
@@ -6,8 +7,9 @@ import { fail } from '../../cel/errors.ts';
 import { fromJson } from '../../cel/values.ts';
 import type { Expression, Policy } from '../../policy/compile.ts';
 import { POLICY_STEPS } from '../../policy/tiers.ts';
+import { listOf } from '../../scope/kinds.ts';
 import type { PolicySet } from '../policy-set.ts';
-import { conjunctsOf, pathOf, pathsIn, textOf, timeOf, treeOf } from '../syntax.ts';
+import { resolved, conjunctsOf, pathOf, pathsIn, textOf, timeOf, treeOf } from '../syntax.ts';
 
 /**
  * The value that a condition has for every request, if it has one. CEL's own logic works it out: each unknown fact is
@@ -59,11 +61,23 @@ export const namespacesNamed = (policy: Policy): string[] | undefined =>
     .map((part) => demandOf(part, policy))
     .find((demand) => demand && NAMESPACE_FIELDS.includes(demand.field))?.values;
 
-/** The time in `now < timestamp('…')`, whichever way round it is written. */
-function deadlineOf(node: ASTNode, policy: Policy): number | undefined {
-  if (node.op !== '<' && node.op !== '<=' && node.op !== '>' && node.op !== '>=') return undefined;
-  const [earlier, later] = node.op.startsWith('<') ? node.args : [node.args[1], node.args[0]];
-  return pathOf(earlier, policy)?.join() === 'now' ? timeOf(later, policy) : undefined;
+/** The time in `now < timestamp('…')` or `now > timestamp('…')`, whichever way round it is written. */
+function boundOf(node: ASTNode, policy: Policy, side: 'from' | 'until'): number[] {
+  if (node.op !== '<' && node.op !== '<=' && node.op !== '>' && node.op !== '>=') return [];
+  const [clock, time] =
+    node.op.startsWith('<') === (side === 'until') ? node.args : [node.args[1], node.args[0]];
+  return listOf(pathOf(clock, policy)?.join() === 'now' ? timeOf(time, policy) : undefined);
+}
+
+/** A test that is there together with its opposite. */
+function contradictionIn(parts: ASTNode[], policy: Policy): string | undefined {
+  const texts = parts.map((part) => serialize(part));
+  return parts
+    .flatMap((part) => {
+      if (part.op === '!_') return serialize(resolved(part.args, policy));
+      return part.op === '!=' ? part.args.map((side) => serialize(side)).join(' == ') : [];
+    })
+    .find((opposite) => texts.includes(opposite));
 }
 
 /** Why a condition can never be true again, if that is provable. `given` holds whenever it is evaluated. */
@@ -73,16 +87,18 @@ export function whyNever(
   { namespace, now, given }: { namespace?: string; now: number; given?: Expression },
 ): string | undefined {
   if (constantOf(policy, condition) === false) return 'it is always false';
+  const parts = [given, condition].flatMap((each) => (each ? conjunctsOf(treeOf(each.program), policy) : []));
+
+  const until = Math.min(...parts.flatMap((part) => boundOf(part, policy, 'until')));
+  if (until < now) return `it expired at ${new Date(until).toISOString()}`;
+  if (parts.some((part) => boundOf(part, policy, 'from').some((from) => from > until)))
+    return 'its time ends before it begins';
+  const contradiction = contradictionIn(parts, policy);
+  if (contradiction) return `it needs both ${contradiction} and the opposite`;
+
   const possible = new Map(CHOICES);
   if (namespace !== undefined) for (const field of NAMESPACE_FIELDS) possible.set(field, [namespace]);
-
-  const parts = [given, condition].flatMap((each) => (each ? conjunctsOf(treeOf(each.program), policy) : []));
-  for (const part of parts) {
-    const deadline = deadlineOf(part, policy) ?? Infinity;
-    if (deadline < now) return `it expired at ${new Date(deadline).toISOString()}`;
-
-    const { field, values } = demandOf(part, policy) ?? {};
-    if (field === undefined || !values) continue;
+  for (const { field, values } of parts.flatMap((part) => demandOf(part, policy) ?? [])) {
     const before = possible.get(field);
     const left = values.filter((value) => before?.includes(value) ?? true);
     if (before && left.length === 0)
@@ -116,3 +132,25 @@ export const reads = (
   conditions
     .flatMap((each) => (each ? pathsIn(treeOf(each.program), policy) : []))
     .some((path) => fields.some((field) => `${path.join('.')}.`.startsWith(`${field}.`)));
+
+/** Whether one of the conditions holds only for some chosen values of one of these fields, as opposed to all but some. */
+export function pins(
+  policy: Policy,
+  conditions: (Expression | undefined)[],
+  fields: readonly string[],
+): boolean {
+  const isField = (node: ASTNode) => pathsIn(node, policy).some((path) => fields.includes(path.join('.')));
+  function isPinning(written: ASTNode): boolean {
+    const node = resolved(written, policy);
+    if (node.op === '&&') return node.args.some(isPinning);
+    if (node.op === '||') return node.args.every(isPinning);
+    if (node.op === '==')
+      return node.args.some(isField) && !node.args.some((side) => textOf(side, policy) === '');
+    if (node.op === 'in') return isField(node.args[0]);
+    if (node.op !== 'rcall') return false;
+    const [method, receiver, [, test]] = node.args;
+    if (method === 'exists') return test !== undefined && isPinning(test);
+    return ['startsWith', 'endsWith', 'matches'].includes(method) && isField(receiver);
+  }
+  return conditions.some((each) => each && isPinning(treeOf(each.program)));
+}

@@ -15,8 +15,8 @@ const SHOWING = {
   Failed: ({ phase }) => phase === 'Failed',
 } satisfies Record<string, (request: Summary) => boolean>;
 
-const searchText = ({ namespace, name, root, scope }: Summary) =>
-  [`${namespace}/${name}`, root, ...scopeWords(scope)].join(' ').toLowerCase();
+const searchText = ({ namespace, name, root, scope, extras }: Summary) =>
+  [`${namespace}/${name}`, root, ...scopeWords(scope), ...extras].join(' ').toLowerCase();
 
 export function LineageView({ live: { requests, leaving, setting } }: { live: Live }) {
   const [search, setSearch] = useState('');

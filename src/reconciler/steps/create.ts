@@ -98,6 +98,7 @@ function logStart({ request, admitted, manifest }: Moment, draft: Draft, world: 
     agent: draft.name,
     requester: manifest.requester,
     root: admitted.effectiveRequester,
+    ancestors: admitted.lineage.ancestors.map((ancestor) => ancestor.name),
     image: manifest.image,
     admitted: manifest.scope,
     secrets: reachableSecrets(manifest),

@@ -62,6 +62,45 @@ describe.each<[string, KubeObject[], string, ...KubeObject[][]]>([
     teamWhen("requester.name == 'a' || false"),
   ],
   [
+    'a test beside its opposite',
+    teamWhen("requester.name == 'a' && requester.name != 'a'"),
+    WHEN,
+    teamWhen("requester.name == 'a' && requester.name != 'b'"),
+  ],
+  [
+    'a test beside its negation',
+    teamWhen("'a' in requester.groups && !('a' in requester.groups)"),
+    WHEN,
+    teamWhen("'a' in requester.groups && !('b' in requester.groups)"),
+  ],
+  [
+    'a time that ends before it begins',
+    teamWhen("now > timestamp('2031-01-01T00:00:00Z') && now < timestamp('2030-01-01T00:00:00Z')"),
+    WHEN,
+    teamWhen("now > timestamp('2030-01-01T00:00:00Z') && now < timestamp('2031-01-01T00:00:00Z')"),
+  ],
+  ...["image.digest != ''", `${TIED} || 'ops' in requester.groups`].map(
+    (when): [string, KubeObject[], string, ...KubeObject[][]] => [
+      `a credential for any image where ${when}`,
+      [team({ images: ['*'], credentials: ['key'], when })],
+      OPEN,
+      [
+        team({
+          images: ['*'],
+          credentials: ['key'],
+          when: `${TIED} || image.repository.startsWith('ours/')`,
+        }),
+      ],
+    ],
+  ),
+  [
+    'every host but one',
+    [team({ egress: ['*'], where: "item != 'pastebin.com'" })],
+    'wildcard-egress team spec.allow[0].egress[0]',
+    [team({ egress: ['*'], where: "item.endsWith('.example.com')" })],
+    [team({ egress: ['*.svc'] })],
+  ],
+  [
     'a value that a field never has',
     teamWhen("requester.type == 'User'"),
     WHEN,

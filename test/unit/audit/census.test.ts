@@ -80,6 +80,15 @@ test("sound requests have no findings, and hold their model's key and host too",
   ]);
 });
 
+test("an agent's descendants are found by its name, or its request's", async () => {
+  const holders = await audit(FAMILY);
+  for (const name of [lead.name, 'lead'])
+    expect(holders.filter(matching({ requester: [name] }))).toMatchObject([
+      { name: 'child' },
+      { name: 'grandchild' },
+    ]);
+});
+
 describe('stamps', () => {
   const annotate = (key: string, value?: string) =>
     edited(
@@ -122,11 +131,28 @@ describe('status.admitted', () => {
     ['configMaps other', ({ configMaps }) => configMaps.push('other')],
     ['imagePullSecrets pull', (manifest) => (manifest.imagePullSecret = 'pull')],
     [
-      'the variable KEY',
+      'another env',
       ({ env }) => env.push({ name: 'KEY', valueFrom: { secretKeyRef: { name: 'prod', key: 'k' } } }),
     ],
     ['another command', (manifest) => (manifest.command = ['sh'])],
-    ['the ServiceAccount admin', (manifest) => (manifest.sharedServiceAccount = 'admin')],
+    ['another sharedServiceAccount', (manifest) => (manifest.sharedServiceAccount = 'admin')],
+    [
+      'another modelRoute',
+      ({ modelRoute }) => Object.assign(modelRoute?.apiKeySecret ?? {}, { name: 'prod' }),
+    ],
+    [
+      'another modelRoute',
+      ({ modelRoute }) => Object.assign(modelRoute ?? {}, { baseUrl: 'https://a.example' }),
+    ],
+    ['another authBridge', (manifest) => (manifest.authBridge = { spireEnabled: false, outboundRoutes: [] })],
+    ['another createRoute', (manifest) => (manifest.createRoute = true)],
+    [
+      'another task',
+      (manifest) => (manifest.task = { hash: '', configMaps: ['x'], retries: 5, sensitive: false }),
+    ],
+    ['another requester', (manifest) => (manifest.requester = 'user:bob')],
+    ['another requests', ({ requests }) => (requests.cpu = '64')],
+    ['another limits', ({ limits }) => (limits.storage = '1Ti')],
     ['a higher limit on memory', ({ limits }) => (limits.memory = '2Gi')],
     ['access to 10.0.0.0/8', ({ network }) => network.internal.push('10.0.0.0/8')],
     ['access to 169.254.0.0/16', ({ network }) => network.deniedRanges.pop()],

@@ -68,6 +68,14 @@ describe('on an export', () => {
     expect(stderr).toMatch(/only stamps were checked[^]*1 with findings \(the filters hide 1\)/);
   });
 
+  test('refuses exports that disagree about a policy', async () => {
+    const { status, stderr } = await audit('-f requests.yaml policies.yaml draft.yaml --keys keys.json');
+    expect([status, stderr]).toEqual([
+      2,
+      expect.stringMatching(/^error: draft.yaml:.*team1\/team is also in these files/),
+    ]);
+  });
+
   test('previews a draft in place of the policy of its name', async () => {
     const { status, stdout } = await audit(
       '-f requests.yaml policies.yaml --keys keys.json -p draft.yaml -o csv',
@@ -115,6 +123,17 @@ describe('on logs', () => {
     expect(status).toBe(1);
     expect(stderr).toContain('warning: cut.log:2: the record is cut short');
     expect(stderr).toContain('team1/reader may have run then, but its start is not in these logs');
+  });
+
+  test('exits 1 when the logs begin during the time, or an agent loses what it was not seen to get', async () => {
+    const late = await audit('--log old.log.gz new.log --at 2027-01-05');
+    expect([late.status, late.stderr]).toEqual([1, expect.stringContaining('the logs begin after')]);
+    const revoked = logLine('2027-01-05T12:00:00.000Z', { event: 'revocation', ...who, revoked: [] });
+    const startless = await audit('--log -', {}, revoked);
+    expect([startless.status, startless.stderr]).toEqual([
+      1,
+      expect.stringContaining('team1/reader may have run'),
+    ]);
   });
 
   test('replays the decision behind an agent that ran then', async () => {
