@@ -87,7 +87,8 @@ export default defineConfig(
         {
           selector:
             "CallExpression[callee.property.name='concurrent'] CallExpression[callee.name='test'] > [params.length=0] MemberExpression[object.name='expect'][property.name='poll']",
-          message: "The global expect.poll fails once any concurrent test has ended. Use the test's own expect.",
+          message:
+            "The global expect.poll fails once any concurrent test has ended. Use the test's own expect.",
         },
       ],
     },

@@ -22,12 +22,12 @@ const policies = [platformPolicy({ allow: [EVERYTHING] }), namespacePolicy({ all
 const { signer, start, decision } = await stampingWorld(...policies);
 const list = (items: object[]) => ({ apiVersion: 'v1', kind: 'List', items });
 
-async function agent(index: number) {
+function agent(index: number) {
   const name = `agent-${index}`;
   const spec = specOf({
     delegation: { requestedCapabilities: ['web.search'], requestedCredentials: [name] },
   });
-  const { request, manifest } = await start(name, spec);
+  const { request, manifest } = start(name, spec);
   const started = startRecord(
     { name, namespace: 'team1', uid: request.metadata.uid },
     { admitted: manifest.scope, secrets: [name] },
@@ -41,7 +41,7 @@ async function agent(index: number) {
 export const measure: Measure = async function* (stage) {
   async function auditsOf(count: number) {
     const cwd = await stage.folder();
-    const agents = await Promise.all(range(count).map(agent));
+    const agents = range(count).map(agent);
     const exported = list([...policies, ...agents.map(({ request }) => request)]);
     const files = {
       'keys.json': JSON.stringify(signer.publicKeys),

@@ -8,7 +8,8 @@ export const measure: Measure = async function* () {
     await prepareHost(console.log);
   } catch (error) {
     if (!(error instanceof UnfitHost)) throw error;
-    return console.log(`  Not measured. ${error.message}`);
+    console.log(`  Not measured. ${error.message}`);
+    return;
   }
   const tsx = [process.execPath, '--import=tsx'];
   const output = await run(

@@ -27,7 +27,7 @@ if (unknown !== undefined || process.platform !== 'linux') {
 const machine = `${availableParallelism()} cores of ${cpus()[0]?.model ?? 'an unknown CPU'}`;
 console.log(`Node ${process.versions.node}, ${machine}, load average ${loadavg()[0] ?? 0}`);
 
-for (const name of wanted.length > 0 ? wanted : MEASURES) {
+async function run(name: string): Promise<void> {
   console.log(`\n${name}`);
   const stage = new Stage();
   try {
@@ -43,3 +43,5 @@ for (const name of wanted.length > 0 ? wanted : MEASURES) {
     await stage.clear();
   }
 }
+
+for (const name of wanted.length > 0 ? wanted : MEASURES) await run(name);

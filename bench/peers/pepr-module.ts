@@ -80,8 +80,7 @@ function tiersFor({ Raw: { spec }, Request: { userInfo } }: Review): Record<stri
   };
 }
 
-function decide(review: Review) {
-  const { agent, delegation, execution } = review.Raw.spec;
+function checkImageAndLimits({ agent, execution }: RequestSpec): void {
   const { cpu = '500m', memory = '1Gi' } = agent?.resources?.limits ?? {};
   if (!/^ghcr\.io\/example\/.+[:@]/.test(agent?.image?.containerImage ?? ''))
     throw new Error('the image is not allowed');
@@ -91,6 +90,11 @@ function decide(review: Review) {
     compareQuantities(memory, '4Gi') > 0
   )
     throw new Error('a limit is exceeded');
+}
+
+function decide(review: Review) {
+  checkImageAndLimits(review.Raw.spec);
+  const { agent, delegation } = review.Raw.spec;
 
   const tiers = Object.entries(tiersFor(review));
   const dropped: object[] = [];

@@ -1,7 +1,7 @@
 import { refusal } from '../api/decision.ts';
 import { componentUser } from '../api/names.ts';
 import type { StoredRequest } from '../api/request.ts';
-import { isPolicy, namespacePolicies, platformPolicies, projects, requests } from '../api/resources.ts';
+import { isPolicy, projects, requests } from '../api/resources.ts';
 import type { Admission } from './context.ts';
 import { verifyPolicy, verifyProject } from './definitions.ts';
 import { unless, type AdmissionRequest, type Verdict } from './protocol.ts';

@@ -3,7 +3,7 @@ import { matching, type Filterable } from '../analysis/audit/holder.ts';
 import { ALWAYS, timeText, type Period } from '../analysis/audit/period.ts';
 import { decisionsOf, replayer, type Replay } from '../analysis/audit/replay.ts';
 import { byName } from '../api/lists.ts';
-import { isPolicy, namespacePolicies, platformPolicies } from '../api/resources.ts';
+import { isPolicy } from '../api/resources.ts';
 import { compilePolicy, type Policy } from '../policy/compile.ts';
 import { note, printHolders, printReplays, THEN } from './audit-report.ts';
 import type { AuditOptions } from './audit.ts';

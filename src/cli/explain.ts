@@ -57,8 +57,8 @@ async function run(
   const parents = lineage.ancestors.map((ancestor) => ancestor.name);
   const { refusals } = decision;
 
-  if (output === 'json')
-    return printJson({
+  if (output === 'json') {
+    printJson({
       name,
       namespace,
       phase,
@@ -70,6 +70,8 @@ async function run(
       refusals,
       items,
     });
+    return;
+  }
   const held = scopeLines(scope);
   const section = (title: string, lines: string[]) =>
     lines.length > 0 ? ['', title, ...lines.map((line) => `  ${printable(line)}`)] : [];

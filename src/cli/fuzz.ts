@@ -44,7 +44,10 @@ async function run(paths: string[], { namespace, output, seed, runs }: Options):
   }
   if (counterexamples.length > 0) process.exitCode = 1;
 
-  if (output === 'json') return printJson({ seed, runs, ...report, unreached });
+  if (output === 'json') {
+    printJson({ seed, runs, ...report, unreached });
+    return;
+  }
   print([
     ...counterexamples.flatMap(({ message, scenario }) => [
       `${styled('red', 'FAIL')}  ${printable(message)}`,

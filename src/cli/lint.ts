@@ -37,7 +37,10 @@ async function run(paths: string[], { namespace, output }: SuiteOptions): Promis
   const trees = spawnTrees(set, now);
   if (findings.length > 0) process.exitCode = 1;
 
-  if (output === 'json') return printJson({ findings, spawnTrees: trees });
+  if (output === 'json') {
+    printJson({ findings, spawnTrees: trees });
+    return;
+  }
 
   print([
     ...findings.map(

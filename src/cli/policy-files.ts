@@ -1,15 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LedgerSpec } from '../api/ledger.ts';
 import { parse, type Problem } from '../api/parse.ts';
-import {
-  isPolicy,
-  ledgers,
-  namespacePolicies,
-  platformPolicies,
-  projects,
-  requests,
-  type KubeObject,
-} from '../api/resources.ts';
+import { isPolicy, ledgers, projects, requests, type KubeObject } from '../api/resources.ts';
 import { RequestStatus } from '../api/status.ts';
 import { problemsOf } from '../policy/authoring.ts';
 import { nameClash } from '../policy/project.ts';

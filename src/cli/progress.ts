@@ -8,7 +8,9 @@ export interface Progress {
 /** One line on standard error that rewrites itself. Off a terminal, it writes nothing. */
 export function progressLine(): Progress {
   let shownAt = -Infinity;
-  const write = (text: string) => void (process.stderr.isTTY && process.stderr.write(`\r\x1b[K${text}`));
+  const write = (text: string) => {
+    if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${text}`);
+  };
   return {
     show(text) {
       if (performance.now() - shownAt < INTERVAL_MS) return;

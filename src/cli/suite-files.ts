@@ -76,9 +76,8 @@ export async function readSuiteFiles(paths: readonly string[], namespace: string
   for (const { object, document } of objects) {
     const { name, namespace } = object.metadata;
     if (!isPolicy(object)) continue;
-    const policy = view
-      .policies(namespace ?? '')
-      [namespace ? 'namespace' : 'platform'].find((each) => each.name === name);
+    const tiers = view.policies(namespace ?? '');
+    const policy = tiers[namespace ? 'namespace' : 'platform'].find((each) => each.name === name);
     if (policy) sources.set(policy, { policy, namespace, document });
   }
   return { set, suites, sourceOf: (policy) => sources.get(policy) as Placed & { document: Document } };

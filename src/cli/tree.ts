@@ -105,12 +105,13 @@ async function redraw(feed: Feed, isText: boolean, picture: () => string[]): Pro
   let told: string | null = null;
   feed.listeners.add(() => (stale = true));
   stdout.on('resize', () => (stale = true));
-  for (; ; await setTimeout(REDRAW_MS)) {
+
+  function draw(): void {
     const problem = feed.problem();
     const inPlace = stdout.isTTY && isText;
     if (problem !== told && problem !== null && !inPlace)
       console.error(`warning: out of date: ${printable(problem)}`);
-    if (!stale && problem === told) continue;
+    if (!stale && problem === told) return;
     [stale, told] = [false, problem];
 
     const heading = problem === null ? [] : [styled('red', `Out of date: ${problem}`)];
@@ -118,6 +119,11 @@ async function redraw(feed: Feed, isText: boolean, picture: () => string[]): Pro
       ? screenful([...heading, ...picture()], stdout.rows)
       : `${picture().join('\n')}\n${isText ? '\n' : ''}`;
     if (text !== drawn) stdout.write((drawn = text));
+  }
+
+  for (;;) {
+    draw();
+    await setTimeout(REDRAW_MS);
   }
 }
 

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { ANNOTATION } from '../api/names.ts';
 import { refusedIn } from '../api/refused.ts';
-import { type Metadata, requests } from '../api/resources.ts';
+import { requests } from '../api/resources.ts';
 import { messageOf } from '../api/text.ts';
 import { isApiError, type KubeClient, type Reference } from '../kube/client.ts';
 import type { Logger } from '../runtime/logger.ts';

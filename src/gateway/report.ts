@@ -49,13 +49,14 @@ function adviceOn({ spec, status }: StoredRequest, phase: Phase, awaitsApproval:
   return `${state.replace(/\.?$/, '.')} Call get_subagent_status with waitSeconds for the outcome.`;
 }
 
+const UNSTARTED: readonly Phase[] = ['Pending', 'Admitted'];
+
 /** How a subagent stands, for its parent. */
 export function reportOn(request: StoredRequest) {
   const { metadata, status = {} } = request;
   const { phase = 'Pending', generatedAgent: agent } = status;
   const { scope = null, dropped = [], approvals = [] } = admissionOf(request) ?? {};
-  const unstarted = phase === 'Pending' || phase === 'Admitted';
-  const pendingApprovals = unstarted ? outstanding(approvals, approvers(request)) : [];
+  const pendingApprovals = UNSTARTED.includes(phase) ? outstanding(approvals, approvers(request)) : [];
   return {
     requestName: metadata.name,
     phase,

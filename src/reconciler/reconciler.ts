@@ -3,7 +3,6 @@ import type { Ledger } from '../api/ledger.ts';
 import { componentName, LABEL } from '../api/names.ts';
 import { ledgers, networkPolicies, type Resource } from '../api/resources.ts';
 import { messageOf } from '../api/text.ts';
-import type { KubeClient } from '../kube/client.ts';
 import { campaign } from '../kube/leader.ts';
 import { pause } from '../kube/pause.ts';
 import { keyOf } from '../kube/store.ts';

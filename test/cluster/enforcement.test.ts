@@ -68,7 +68,9 @@ async function refusedOn({ namespace, requestName }: Agent): Promise<unknown> {
   return JSON.parse((await read(namespace, requestName))?.metadata.annotations?.[ANNOTATION.refused] ?? '[]');
 }
 
-function through({ hostname, port, username, password }: URL, options: RequestOptions) {
+type Options = Omit<RequestOptions, 'headers'> & { headers?: Record<string, string> };
+
+function through({ hostname, port, username, password }: URL, options: Options) {
   const headers = { ...options.headers, 'proxy-authorization': `Basic ${btoa(`${username}:${password}`)}` };
   return request({ hostname, port, agent: false, ...options, headers }).end();
 }
@@ -85,7 +87,7 @@ async function statusOf(proxy: URL, target: string) {
   return status;
 }
 
-async function forward(proxy: URL, url: string, options?: RequestOptions) {
+async function forward(proxy: URL, url: string, options?: Options) {
   const [response] = (await once(through(proxy, { path: url, ...options }), 'response')) as [IncomingMessage];
   return { status: response.statusCode, body: await text(response) };
 }
@@ -161,7 +163,9 @@ describe.concurrent('capability tokens', () => {
     ]);
   });
 
-  test('go to no stranger, static agent, or request that was cancelled or has finished', async ({ expect }) => {
+  test('go to no stranger, static agent, or request that was cancelled or has finished', async ({
+    expect,
+  }) => {
     const { namespace, token } = await team();
     expect([(await askToken('nonsense')).status, (await askToken(token)).status]).toEqual([401, 403]);
     const agents = await Promise.all(

@@ -39,7 +39,7 @@ async function family(rule: Partial<SpawnRule> = {}, rules: PolicySpec = {}) {
     ledger: async () =>
       (await admin.get<Ledger>(api.ledgers, { name: ledgerName(team.namespace, 'lead') }))?.spec,
     spawn: (name: string, spec = jobOf()) => team.ask(name, spec, as('lead')),
-    async childOf(parent: Followed, name: string, spec: RequestSpec) {
+    childOf: async (parent: Followed, name: string, spec: RequestSpec) => {
       const agent = (await parent.reaches(MATERIALIZED)).generatedAgent?.name ?? '';
       return eventually(() => team.ask(name, spec, as(agent)));
     },

@@ -92,12 +92,12 @@ async function crash(): Promise<void> {
 async function crashAfter(...wanted: string[]): Promise<void> {
   const left = [...wanted];
   killAfter = (call) => call === left[0] && left.shift() !== undefined;
-  for (const call of wanted) await eventually(() => Promise.resolve(expect(left).not.toContain(call)));
+  for (const call of wanted) await eventually(() => expect(left).not.toContain(call));
 }
 
 test('a Job takes nine calls to start, and finished requests take none after a restart', async () => {
   const { ask } = await tenant(cluster);
-  await eventually(() => Promise.resolve(expect(calls).toContain('PATCH agentpolicies')));
+  await eventually(() => expect(calls).toContain('PATCH agentpolicies'));
   calls.length = 0;
   const request = await ask('cheap', jobOf());
   const pod = await request.newPod();
@@ -149,7 +149,11 @@ test(
     expect(sha256(atob(secret?.data['proxy-password'] ?? ''))).toBe(generatedAgent?.proxyPasswordDigest);
 
     calls.length = 0;
-    const ending = crashAfter('PUT spawnledgers', 'PUT dynamicagentrequests Completed Completed', 'DELETE jobs');
+    const ending = crashAfter(
+      'PUT spawnledgers',
+      'PUT dynamicagentrequests Completed Completed',
+      'DELETE jobs',
+    );
     await node.exit(pod);
     await ending;
     await request.reaches({ phase: 'Completed', execution: { attempts: 1 }, ...CLEANED_UP });
@@ -183,7 +187,7 @@ test('a leader that loses its Lease and wins it back still has the task that it 
   await node.run(await request.newPod());
   await request.reaches({ execution: { attempts: 1 } });
   await admin.patch(api.leases, LEASE, { spec: { holderIdentity: 'another', leaseDurationSeconds: 3 } });
-  await eventually(() => Promise.resolve(expect(brief.log()).toContain('no longer leading')));
+  await eventually(() => expect(brief.log()).toContain('no longer leading'));
   await request.reaches({ phase: 'Completed', result: { content: 'run 1' } });
   await brief.stop();
   await reconciler.start();

@@ -24,9 +24,7 @@ const kinds = (refs: { kind: string }[] = []) => refs.map(({ kind }) => kind);
 const leavesNothing = (request: Followed) =>
   eventually(async () => expect(await request.objects()).toEqual([]));
 const audited = (request: Followed, records: object[]) =>
-  eventually(() =>
-    Promise.resolve(expect(auditOf(cluster.reconciler.log(), request)).toMatchObject(records)),
-  );
+  eventually(() => expect(auditOf(cluster.reconciler.log(), request)).toMatchObject(records));
 
 async function running(name: string, spec: RequestSpec, { ask } = team) {
   const request = await ask(name, spec);
@@ -96,7 +94,7 @@ describe.concurrent('a standalone agent', () => {
       agent.task('slow 600000', { mode: 'standalone', execution: { timeoutSeconds: 15 } }),
     );
     await request.reaches({ phase: 'Running', reason: 'TimedOut', execution: { phase: 'TimedOut' } });
-    await eventually(() => Promise.resolve(expect(agent.counts).toEqual({ runs: 1, cancelled: 1 })));
+    await eventually(() => expect(agent.counts).toEqual({ runs: 1, cancelled: 1 }));
   });
 
   test('is stopped at the end of its lifetime', async () => {

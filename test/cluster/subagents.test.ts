@@ -179,7 +179,9 @@ describe.concurrent('spawning', () => {
     expect((await planner.status({ requestName })).pendingApprovals).toMatchObject([{ missing: 1 }]);
   });
 
-  test('a repeated key gives the first child, even at the cap, and belongs to one parent and session', async ({ expect }) => {
+  test('a repeated key gives the first child, even at the cap, and belongs to one parent and session', async ({
+    expect,
+  }) => {
     const { namespace, token, planner } = await team({ spawn: { maxCreationsPerSession: 1 } });
     const input = { ...BACKGROUND, idempotencyKey: 'review-42' };
     const answers = await Promise.all([1, 2, 3, 4].map(() => planner.spawn(input)));
@@ -206,7 +208,9 @@ describe.concurrent('spawning', () => {
     }
   });
 
-  test('twenty simultaneous spawns through two gateways make three workloads, and deleting them resets nothing', async ({ expect }) => {
+  test('twenty simultaneous spawns through two gateways make three workloads, and deleting them resets nothing', async ({
+    expect,
+  }) => {
     const second = await cluster.replica('gateway');
     const [{ namespace, token, planner }] = await Promise.all([team(), second.start()]);
     const twin = await parentAt(second.url, token);
@@ -457,7 +461,9 @@ describe.concurrent('environments', () => {
     return `acme/${name}/reindex`;
   }
 
-  test('members are shown an environment and launch it or a slug; others can do neither', async ({ expect }) => {
+  test('members are shown an environment and launch it or a slug; others can do neither', async ({
+    expect,
+  }) => {
     const { namespace, planner } = await team();
     const environment = await project('listed', [namespace]);
     await expect.poll(() => argument(planner, 'environment')).toMatchObject({ enum: [environment] });

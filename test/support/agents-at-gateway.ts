@@ -61,7 +61,7 @@ export function agentsIn(cluster: TestCluster) {
     started,
 
     /** An agent that alice asks for. */
-    async launch(namespace: string, spec: RequestSpec, name = 'worker') {
+    launch: async (namespace: string, spec: RequestSpec, name = 'worker') => {
       const agent = { workloadType: 'job', image: { containerImage: IMAGE }, ...spec.agent };
       const full = { mode: 'subagent', task: BACKGROUND.task, ...spec, agent };
       await cluster.as('alice').create(requests, { metadata: { namespace, name }, spec: full });
@@ -69,7 +69,7 @@ export function agentsIn(cluster: TestCluster) {
     },
 
     /** Writes what the reconciler would, had the pod run. */
-    async complete(namespace: string, name: string, outcome: RequestStatus) {
+    complete: async (namespace: string, name: string, outcome: RequestStatus) => {
       await started(namespace, name);
       const status = { phase: 'Completed', execution: { phase: 'Completed' }, ...outcome };
       await reconciler.patch(requests, { namespace, name }, { status }, { subresource: 'status' });

@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { TestContext } from 'vitest';
 import type { AuditRecord } from '../../src/api/log.ts';
@@ -22,8 +21,9 @@ export function startReconciled(flags: string[] = []): Promise<TestCluster> {
     crds: thirdPartyCrds(),
     // A busy machine must not cost the leader its term.
     flags: { reconciler: ['--lease-seconds=120', ...flags] },
-    seed: async ({ admin }) =>
-      void (await admin.create(platformPolicies, platformPolicy({ allow: [EVERYTHING], spawns }))),
+    seed: async ({ admin }) => {
+      await admin.create(platformPolicies, platformPolicy({ allow: [EVERYTHING], spawns }));
+    },
   });
 }
 
@@ -33,9 +33,9 @@ export const jobOf = (spec: RequestSpec = {}): RequestSpec =>
 /** A real agent on loopback, which is the address that the tests' kubelet gives every pod. */
 export async function localAgent({ onTestFinished }: TestContext, protocol: 'a2a' | 'acp' = 'a2a') {
   const does = behaviour();
-  const server: Server = { a2a: a2aV1Agent, acp: acpAgent }[protocol](does);
+  const server = { a2a: a2aV1Agent, acp: acpAgent }[protocol](does);
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   const servicePorts = [{ targetPort: (server.address() as AddressInfo).port }];
   return {
     counts: does.counts,

@@ -49,7 +49,7 @@ export async function stampingWorld(...objects: KubeObject[]) {
   const alice = impersonated('alice');
   const reviewOf = (userInfo: UserInfo) => ({ userInfo }) as AdmissionRequest;
 
-  async function start(name: string, spec: RequestSpec, user = alice) {
+  function start(name: string, spec: RequestSpec, user = alice) {
     const review = place.ask(spec, user, { name });
     if (!review.allowed) throw new Error(JSON.stringify(review.refusals));
     const started = place.start(spec, user, name);

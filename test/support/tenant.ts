@@ -34,7 +34,7 @@ const GENERATED = [
 ];
 
 /** `expect.poll` for code that does not know which of several concurrent tests it serves. */
-export const eventually = <T>(check: () => Promise<T>): Promise<T> =>
+export const eventually = <T>(check: () => T | Promise<T>): Promise<T> =>
   vi.waitFor(check, { timeout: 60_000, interval: 100 });
 
 /** A stored request, as a test follows it. */

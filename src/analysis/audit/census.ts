@@ -43,6 +43,15 @@ export async function* census(
   }
 }
 
+const originOf = (namespace: string, lineage: Recorded['lineage']) =>
+  lineage
+    ? {
+        requester: requesterOf(namespace, lineage),
+        root: identityRef(lineage.root),
+        ancestors: lineage.ancestors.map(({ name }) => name),
+      }
+    : { requester: null, root: null, ancestors: [] };
+
 function holderOf(
   { metadata, spec }: StoredRequest,
   record: Recorded,
@@ -59,9 +68,7 @@ function holderOf(
     namespace,
     name,
     uid,
-    requester: lineage ? requesterOf(namespace, lineage) : null,
-    root: lineage ? identityRef(lineage.root) : null,
-    ancestors: lineage?.ancestors.map(({ name }) => name) ?? [],
+    ...originOf(namespace, lineage),
     image: image ?? null,
     phase,
     startedAt: materialization?.startedAt ?? null,

@@ -69,7 +69,7 @@ export function fuzz(set: PolicySet, { nevers, seeds, seed, runs, now }: FuzzOpt
 
   // The property never fails, so that one run finds every distinct fault. fast-check shrinks choices, not what they build.
   const arbitrary = scenarios({ set, targets: nevers.map(({ policy }) => policy), corpus, now });
-  fc.assert(fc.property(arbitrary, attempt), { seed, numRuns: runs, unbiased: true });
+  fc.assert(fc.property(arbitrary, attempt), { seed, numRuns: runs, plugins: [fc.unbiased()] });
   return { ...tally, unreached: coverage.untouched(), counterexamples: [...found.values()] };
 }
 

@@ -1,4 +1,4 @@
-import { describeRefusal, type Items, type Kind } from '../../api/decision.ts';
+import { describeRefusal, type Kind } from '../../api/decision.ts';
 import { digest } from '../../api/digest.ts';
 import type { Manifest } from '../../api/manifest.ts';
 import type { Limits } from '../../api/policy.ts';
@@ -85,7 +85,7 @@ function beyondScope(
     'is not held by the parent': (kind, item) =>
       !KINDS[kind].policyOnly && parentItems?.[kind].includes(item) === false,
   };
-  const held: Items = itemsOf(manifest);
+  const held = itemsOf(manifest);
   return Object.entries(tests).flatMap(([id, isWrong]) =>
     ALL_KINDS.flatMap((kind) =>
       held[kind]

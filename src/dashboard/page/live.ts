@@ -35,20 +35,20 @@ async function follow(show: (change: Partial<Live>) => void): Promise<never> {
     }, LINGER_MS);
   }
 
-  for (;;) {
-    try {
-      let first = true;
-      for await (const { setting, problem, changed, deleted } of getUpdates()) {
-        if (first) requests.clear();
-        first = false;
-        for (const summary of [...changed, ...deleted]) requests.set(summary.uid, summary);
-        if (deleted.length > 0) dismiss(deleted);
-        show({ setting, problem });
-        publish();
-      }
-    } catch (error) {
-      show({ problem: messageOf(error) });
+  async function read(): Promise<void> {
+    let first = true;
+    for await (const { setting, problem, changed, deleted } of getUpdates()) {
+      if (first) requests.clear();
+      first = false;
+      for (const summary of [...changed, ...deleted]) requests.set(summary.uid, summary);
+      if (deleted.length > 0) dismiss(deleted);
+      show({ setting, problem });
+      publish();
     }
+  }
+
+  for (;;) {
+    await read().catch((error: unknown) => show({ problem: messageOf(error) }));
     await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
   }
 }

@@ -23,8 +23,8 @@ export async function playSandboxController(node: TestNode, request: StoredReque
   const resource = sandboxes('v1alpha1');
   const { status } = await node.waitFor(request, ({ status }) => status?.generatedAgent !== undefined);
   const at = { namespace, name: status?.generatedAgent?.name ?? '' };
-  const { apiVersion, kind, metadata, spec } = await until('the Sandbox', () =>
-    node.admin.get<KubeObject>(resource, at),
+  const { apiVersion, kind, metadata, spec } = await until<KubeObject>('the Sandbox', () =>
+    node.admin.get(resource, at),
   );
 
   const { podTemplate } = spec as { podTemplate: KubeObject };

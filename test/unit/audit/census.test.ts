@@ -30,12 +30,12 @@ const POLICIES = [platformPolicy(PLATFORM), namespacePolicy({ allow: [EVERYTHING
 
 const { signer, start } = await stampingWorld(...POLICIES);
 const delegation = { requestedCapabilities: ['web.search'], requestedEgress: ['api.github.com'] };
-const lead = await start(
+const lead = start(
   'lead',
   specOf({ agent: { modelRef: 'coder' }, delegation: { ...delegation, requestedCredentials: ['token'] } }),
 );
-const child = await start('child', taskOf({ delegation }), lead.user);
-const grandchild = await start('grandchild', taskOf({ delegation }), child.user);
+const child = start('child', taskOf({ delegation }), lead.user);
+const grandchild = start('grandchild', taskOf({ delegation }), child.user);
 const FAMILY = [grandchild.request, child.request, lead.request];
 
 async function audit(requests: StoredRequest[], policies?: KubeObject[], preview = false): Promise<Holder[]> {
@@ -94,8 +94,8 @@ describe('stamps', () => {
     edited(
       ({ metadata }) => (metadata.annotations = asJson({ ...metadata.annotations, [key]: value as string })),
     );
-  const signed = lead.request.metadata.annotations?.[STAMPED.stamp]?.split('.').slice(0, 2).join('.');
-  const otherSignature = child.request.metadata.annotations?.[STAMPED.stamp]?.split('.')[2];
+  const signed = lead.request.metadata.annotations[STAMPED.stamp]?.split('.').slice(0, 2).join('.');
+  const otherSignature = child.request.metadata.annotations[STAMPED.stamp]?.split('.')[2];
 
   test.for<[string, StoredRequest, string]>([
     ['none', annotate(STAMPED.stamp), 'MissingStamp'],
@@ -117,7 +117,7 @@ describe('stamps', () => {
   });
 
   test("a stamp under somebody else's key is a finding", async () => {
-    const { request } = await (await stampingWorld(...POLICIES)).start('lead', specOf());
+    const { request } = (await stampingWorld(...POLICIES)).start('lead', specOf());
     expect(await audit([request])).toMatchObject([{ findings: [{ reason: 'UnknownKey' }] }]);
   });
 });
@@ -216,11 +216,11 @@ describe('status.admitted', () => {
 });
 
 test('an agent that runs without its signed approvals is a finding, and a copied record is no approval', async () => {
-  const { request, admitted } = await start(
+  const { request, admitted } = start(
     'writer',
     specOf({ delegation: { requestedCapabilities: ['db.write'] } }),
   );
-  const approvedFor = async (uid: string) => {
+  const approvedFor = (uid: string) => {
     const facts = { v: 1, iat: NOW / 1000, verdict: 'approve', approver: 'bob' } as const;
     const record = signApproval(signer, {
       ...facts,
@@ -235,7 +235,7 @@ test('an agent that runs without its signed approvals is a finding, and a copied
   };
   const waived = edited((_, status) => (status.approvals = []), request);
   expect(
-    await audit([request, await approvedFor('other'), await approvedFor(request.metadata.uid), waived]),
+    await audit([request, approvedFor('other'), approvedFor(request.metadata.uid), waived]),
   ).toMatchObject([
     { approvers: [], findings: [{ reason: 'Unapproved' }] },
     { approvers: [], findings: [{ reason: 'Unapproved' }] },

@@ -13,8 +13,8 @@ import { EVERYTHING, namespacePolicy, platformPolicy, specOf } from '../../suppo
 const POLICIES = [platformPolicy({ allow: [EVERYTHING] }), namespacePolicy({ allow: [EVERYTHING] })];
 const { signer, start, decision } = await stampingWorld(...POLICIES);
 const SPEC = specOf({ delegation: { requestedCapabilities: ['db.read'], requestedCredentials: ['db'] } });
-const reader = (await start('reader', SPEC)).request;
-const idler = (await start('idler', specOf(), impersonated('bob'))).request;
+const reader = start('reader', SPEC).request;
+const idler = start('idler', specOf(), impersonated('bob')).request;
 const forged = { ...idler, metadata: { ...idler.metadata, name: 'forged' } };
 
 const listOf = (...items: object[]) => stringify(asJson({ apiVersion: 'v1', kind: 'List', items }));

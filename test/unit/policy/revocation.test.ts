@@ -124,7 +124,7 @@ describe('a running child', () => {
       setTeam,
       setHolds: (holds: object) =>
         view.put(platformPolicy({ allow: [EVERYTHING], spawns: [spawnRule({ holds })] })),
-      lost() {
+      lost: () => {
         revoked = revocations(view, { ...request, status: { revoked } }, admitted, NOW) ?? revoked;
         return revoked.map(({ item }) => item);
       },
