@@ -1,5 +1,6 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import type { Server as HttpsServer } from 'node:https';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
 import { fastify, type FastifyInstance, type FastifyServerOptions } from 'fastify';
 import { Gauge } from 'prom-client';
@@ -30,15 +31,18 @@ export async function httpServer(
   };
   const app = tls ? await httpsServer(runtime, tls, settings) : fastify(settings);
 
-  // A caller that holds a connection would otherwise keep using it until it is cut.
-  runtime.draining.addEventListener('abort', () => {
-    app.server.prependListener('request', (_, response) => response.setHeader('connection', 'close'));
+  let answering = 0;
+  app.server.prependListener('request', (_, response) => {
+    answering++;
+    response.on('close', () => answering--);
+    // A caller that holds a connection would otherwise keep using it until it is cut.
+    if (runtime.draining.aborted) response.setHeader('connection', 'close');
   });
+  // This waits for answers and not for connections: Go keeps spare ones, which Node counts as busy until their first request.
   runtime.onShutdown(async () => {
-    // Closing sweeps idle connections once, and misses those that are answering at that moment.
-    const sweep = setInterval(() => app.server.closeIdleConnections(), 250);
-    await app.close();
-    clearInterval(sweep);
+    app.server.close();
+    while (answering > 0) await sleep(50);
+    app.server.closeAllConnections();
   });
   return app;
 }

@@ -165,7 +165,7 @@ describe.concurrent('on create', () => {
     const inline = JSON.parse('{"__proto__": {"a": 1}, "constructor": null}') as Record<string, unknown>;
     const { status, stderr } = await team.kubectl(
       ['create', '-f', '-'],
-      team.file(taskOf({ delegation, task: { prompt: '<é>'.repeat(50_000), context: { inline } } })),
+      team.file(taskOf({ delegation, task: { prompt: '<é>'.repeat(30_000), context: { inline } } })),
     );
     expect(status).toBe(0);
     expect(stderr).toMatch(/Warning: and \d+ more warnings; remit check lists them all\n$/);

@@ -1,11 +1,11 @@
 import { generateKeyPairSync, X509Certificate } from 'node:crypto';
-import { once } from 'node:events';
+import { EventEmitter, once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import type { IncomingMessage } from 'node:http';
 import { Agent, get, type RequestOptions } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { TLSSocket } from 'node:tls';
+import { connect, TLSSocket } from 'node:tls';
 import { pino } from 'pino';
 import { Registry } from 'prom-client';
 import { describe, expect, test, type TestContext } from 'vitest';
@@ -27,9 +27,10 @@ async function setUp({ onTestFinished }: TestContext) {
   const [draining, stopped] = [new AbortController(), new AbortController()];
   const lines: string[] = [];
   const closers: (() => unknown)[] = [];
+  const shutDown = () => Promise.all(closers.splice(0).map((close) => close()));
   onTestFinished(async () => {
     stopped.abort();
-    for (const close of closers) await close();
+    await shutDown();
     await rm(dir, { recursive: true });
   });
   const runtime = {
@@ -42,10 +43,10 @@ async function setUp({ onTestFinished }: TestContext) {
     readyWhen: () => undefined,
     onShutdown: (close: () => unknown) => void closers.push(close),
   };
-  return { dir, runtime, draining, log: () => lines.join('') };
+  return { dir, runtime, draining, shutDown, log: () => lines.join('') };
 }
 
-async function serve(context: TestContext, files: Pair & { ca?: string }) {
+async function serve(context: TestContext, files: Pair & { ca?: string }, answer = (): unknown => 'ok') {
   const { dir, runtime, ...rest } = await setUp(context);
   await mount(dir, { ...files });
   const tls = {
@@ -53,7 +54,7 @@ async function serve(context: TestContext, files: Pair & { ca?: string }) {
     key: join(dir, 'key'),
     clientCa: files.ca === undefined ? undefined : join(dir, 'ca'),
   };
-  const app = (await httpServer(runtime, { tls })).get('/', () => 'ok');
+  const app = (await httpServer(runtime, { tls })).get('/', answer);
   const url = await app.listen({ host: runtime.host, port: 0 });
 
   async function call(options: RequestOptions = {}) {
@@ -66,7 +67,7 @@ async function serve(context: TestContext, files: Pair & { ca?: string }) {
     agent.destroy();
     return { serialNumber, headers: response.headers };
   }
-  return { ...rest, dir, runtime, call, served: async () => (await call()).serialNumber };
+  return { ...rest, dir, runtime, url, call, served: async () => (await call()).serialNumber };
 }
 
 describe.concurrent('an HTTPS server', async () => {
@@ -117,6 +118,24 @@ describe.concurrent('an HTTPS server', async () => {
     expect((await call()).headers).toMatchObject({ connection: 'keep-alive', 'keep-alive': 'timeout=120' });
     draining.abort();
     expect((await call()).headers).toMatchObject({ connection: 'close' });
+  });
+
+  test('shuts down after its last answer, without waiting for a connection that was never used', async (context) => {
+    const steps = new EventEmitter();
+    const { url, call, shutDown } = await serve(context, first, () => {
+      steps.emit('asked');
+      return once(steps, 'answer');
+    });
+    const spare = connect({ host: '127.0.0.1', port: Number(new URL(url).port), ca: authority.cert });
+    await once(spare, 'secureConnect');
+    const cut = once(spare.resume(), 'close');
+    const called = call();
+    await once(steps, 'asked');
+
+    const closed = shutDown();
+    steps.emit('answer');
+    expect((await called).headers).toHaveProperty('content-length');
+    await Promise.all([closed, cut]);
   });
 
   test('says when its certificate expires', async (context) => {
