@@ -57,6 +57,12 @@ async function httpsServer(runtime: Runtime, files: TlsFiles, settings: FastifyS
     https: { ...pair.current.context, requestCert: files.clientCa !== undefined },
   });
 
+  // Node learns a turn late that a large answer has been sent. If the next request is already there, it pauses its parser,
+  // goes on feeding it from TLS, and resets the connection with HPE_PAUSED. Queued answers still hold a caller back.
+  app.server.prependListener('request', ({ socket }) => {
+    if (socket.writableNeedDrain) socket.emit('drain');
+  });
+
   new Gauge({
     name: 'remit_certificate_expiry_timestamp_seconds',
     help: 'When the certificate being served expires.',

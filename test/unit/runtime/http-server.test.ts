@@ -5,6 +5,8 @@ import type { IncomingMessage } from 'node:http';
 import { Agent, get, type RequestOptions } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { setImmediate } from 'node:timers/promises';
 import { connect, TLSSocket } from 'node:tls';
 import { pino } from 'pino';
 import { Registry } from 'prom-client';
@@ -54,8 +56,14 @@ async function serve(context: TestContext, files: Pair & { ca?: string }, answer
     key: join(dir, 'key'),
     clientCa: files.ca === undefined ? undefined : join(dir, 'ca'),
   };
-  const app = (await httpServer(runtime, { tls })).get('/', answer);
+  const app = (await httpServer(runtime, { tls })).all('/', answer);
   const url = await app.listen({ host: runtime.host, port: 0 });
+
+  async function open(): Promise<TLSSocket> {
+    const socket = connect({ host: runtime.host, port: Number(new URL(url).port), ca: authority.cert });
+    await once(socket, 'secureConnect');
+    return socket;
+  }
 
   async function call(options: RequestOptions = {}) {
     const agent = new Agent({ keepAlive: true });
@@ -67,7 +75,7 @@ async function serve(context: TestContext, files: Pair & { ca?: string }, answer
     agent.destroy();
     return { serialNumber, headers: response.headers };
   }
-  return { ...rest, dir, runtime, url, call, served: async () => (await call()).serialNumber };
+  return { ...rest, dir, runtime, open, call, served: async () => (await call()).serialNumber };
 }
 
 describe.concurrent('an HTTPS server', async () => {
@@ -122,13 +130,11 @@ describe.concurrent('an HTTPS server', async () => {
 
   test('shuts down after its last answer, without waiting for a connection that was never used', async (context) => {
     const steps = new EventEmitter();
-    const { url, call, shutDown } = await serve(context, first, () => {
+    const { open, call, shutDown } = await serve(context, first, () => {
       steps.emit('asked');
       return once(steps, 'answer');
     });
-    const spare = connect({ host: '127.0.0.1', port: Number(new URL(url).port), ca: authority.cert });
-    await once(spare, 'secureConnect');
-    const cut = once(spare.resume(), 'close');
+    const cut = once((await open()).resume(), 'close');
     const called = call();
     await once(steps, 'asked');
 
@@ -136,6 +142,21 @@ describe.concurrent('an HTTPS server', async () => {
     steps.emit('answer');
     expect((await called).headers).toHaveProperty('content-length');
     await Promise.all([closed, cut]);
+  });
+
+  test('reads a large request that arrives just as a large answer has gone', async (context) => {
+    const body = 'x'.repeat(70_000);
+    const post = (connection: string) =>
+      `POST / HTTP/1.1\r\nhost: test\r\nconnection: ${connection}\r\ncontent-type: text/plain\r\ncontent-length: ${body.length}\r\n\r\n${body}`;
+    const later = [post('close')];
+    const { open } = await serve(context, first, async () => {
+      await setImmediate();
+      for (const request of later.splice(0)) socket.write(request);
+      return body;
+    });
+    const socket = await open();
+    socket.write(post('keep-alive'));
+    expect((await text(socket)).match(/HTTP\/1.1 \d+/g)).toEqual(['HTTP/1.1 200', 'HTTP/1.1 200']);
   });
 
   test('says when its certificate expires', async (context) => {
