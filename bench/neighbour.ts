@@ -12,7 +12,7 @@ import { webhookOf } from './harness/stage.ts';
 
 const FLOOD_CONNECTIONS = 16;
 const PACE_MS = 5;
-const SECONDS = { onset: 8, steady: 15 };
+const SECONDS = { onset: 8, steady: 30 };
 
 /** It spends nearly all of a namespace's steps, on the slowest kind of step. */
 const COSTLY: PolicySpec = {

@@ -12,14 +12,15 @@ const SHARE = 0.004;
  * turn gets through, and so does the repair of a costly policy.
  */
 const CREDIT_MS = { mutate: 2000, validate: 2500 };
-/** Half the API server's timeout. */
-const MAX_WAIT_MS = 5000;
+/** About half the API server's timeout. It varies, or the callers that were turned away together would return together. */
+const WAIT_MS = { least: 4000, spread: 2000 };
 /** A namespace has the server to itself when no other has been heard from for this long. */
 const QUIET_MS = 30_000;
 
 interface Clock {
   now: () => number;
   sleep: (milliseconds: number) => Promise<void>;
+  random: () => number;
 }
 
 /**
@@ -53,15 +54,16 @@ export class FairShare {
     webhook: keyof typeof CREDIT_MS,
     work: () => T | Promise<T>,
   ): Promise<T | undefined> {
-    const { now, sleep } = this.#clock;
+    const { now, sleep, random } = this.#clock;
     const arrived = now();
+    const deadline = arrived + WAIT_MS.least + WAIT_MS.spread * random();
     if (namespace !== this.#latest.namespace) this.#latestOther = this.#latest.at;
     this.#latest = { namespace, at: arrived };
 
     for (;;) {
       const wait = (this.#paidAt.get(namespace) ?? 0) - CREDIT_MS[webhook] / SHARE - now();
       if (wait <= 0) return work();
-      const patience = arrived + MAX_WAIT_MS - now();
+      const patience = deadline - now();
       if (patience <= 0) return undefined;
       await sleep(Math.min(wait, patience));
     }

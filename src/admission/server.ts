@@ -58,7 +58,7 @@ export async function startWebhook(
 ): Promise<void> {
   const { client, systemNamespace, log } = runtime;
   const metrics = admissionMetrics(runtime.metrics);
-  const shares = new FairShare({ now: () => performance.now(), sleep });
+  const shares = new FairShare({ now: () => performance.now(), sleep, random: Math.random });
   const admission: Admission = {
     client,
     systemNamespace,

@@ -5,7 +5,7 @@ import { peek } from '../../../src/admission/protocol.ts';
 function server() {
   let now = 0;
   const sleep = (milliseconds: number) => Promise.resolve(void (now += milliseconds));
-  const shares = new FairShare({ now: () => now, sleep });
+  const shares = new FairShare({ now: () => now, sleep, random: () => 0.5 });
   /** Gives how long the review waited, and whether it was served. */
   async function review(namespace: string, cost: number, webhook: 'mutate' | 'validate' = 'mutate') {
     const arrived = now;
