@@ -11,10 +11,9 @@ export const measure: Measure = async function* () {
     console.log(`  Not measured. ${error.message}`);
     return;
   }
-  const tsx = [process.execPath, '--import=tsx'];
   const output = await run(
     process.execPath,
-    ['--import=tsx', 'scripts/node.ts', 'run', ...tsx, 'bench/harness/on-node.ts'],
+    ['scripts/node.ts', 'run', process.execPath, 'bench/harness/on-node.ts'],
     { cwd: ROOT },
   );
   const { remit, kubectl } = JSON.parse(output.slice(output.lastIndexOf('\n{') + 1)) as Record<

@@ -5,12 +5,10 @@ export const NODE_BUNDLE = {
   bundle: true,
   format: 'esm',
   platform: 'node',
-  target: 'node20.19',
+  target: 'node26',
   // CommonJS dependencies call require() for Node's own modules.
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
-  // node-fetch loads this as a fallback for URL, and it makes Node 24 print a warning about punycode.
-  alias: { 'whatwg-url': 'node:url' },
   logLevel: 'warning',
 } satisfies BuildOptions;

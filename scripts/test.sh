@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# `npm test`. It is a shell script because a fresh clone has nothing yet that runs TypeScript.
+# `npm test`.
 set -uo pipefail
 
 [[ node_modules/.package-lock.json -nt package-lock.json ]] || npm ci --no-audit --no-fund || exit
@@ -17,9 +17,9 @@ nice -n 19 npm run lint >"$lint_log" 2>&1 &
 lint=$!
 
 # Test files run side by side, and must not all try to install the same programs.
-tsx scripts/programs.ts || failed+=('installing programs')
+node scripts/programs.ts || failed+=('installing programs')
 vitest run || failed+=('unit and cluster tests')
-tsx scripts/node.ts run --if-possible vitest run --project='node*' || failed+=('node tests')
+node scripts/node.ts run --if-possible vitest run --project='node*' || failed+=('node tests')
 wait "$lint" || failed+=(lint)
 cat "$lint_log"
 

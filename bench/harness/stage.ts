@@ -12,7 +12,7 @@ import { pidOf } from './usage.ts';
 
 export const teams = (count: number): string[] => range(count).map((index) => `team-${index}`);
 
-export const webhookOf = (cluster: TestCluster, server: Server = cluster.webhook): Webhook => ({
+export const webhookOf = (cluster: TestCluster, server = cluster.webhook): Webhook => ({
   url: server.url,
   ca: cluster.pki.authority.cert,
   pid: pidOf(cluster, server),

@@ -1,5 +1,5 @@
 // An agent for a Job over exec. It searches for its prompt at `context.searchUrl`, and reads the first page found.
-// It needs Node 24, whose fetch goes through the egress proxy by itself, and nothing of Remit's.
+// It needs nothing of Remit's: Node's fetch goes through the egress proxy by itself.
 
 import { readFile } from 'node:fs/promises';
 

@@ -1,4 +1,4 @@
-import { Counter, Histogram, type Registry } from 'prom-client';
+import { Counter, Histogram, type Registry } from '@prometheus-io/client';
 import type { AuditRecord } from '../api/log.ts';
 import type { Webhook } from './route.ts';
 

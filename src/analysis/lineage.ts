@@ -34,8 +34,7 @@ export function lineageForest(requests: Iterable<Summary>): Branch[] {
 
   for (const request of [...requests].sort(oldestFirst)) {
     const label = request.root ?? 'unstamped';
-    let parent = roots.get(label) ?? { id: label, kind: 'requester', label, children: [] };
-    roots.set(label, parent);
+    let parent = roots.getOrInsert(label, { id: label, kind: 'requester', label, children: [] });
     for (const { request: ancestor } of request.ancestors) {
       if (ancestor) parent = under(parent, ancestor.uid, ancestor.name);
     }

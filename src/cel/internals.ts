@@ -125,12 +125,12 @@ export function restrain(environment: Environment, macros: ReadonlySet<string>):
   evaluator.debugTypeDeep = evaluator.debugType;
 }
 
-let TypeClass: (new (name: string) => TypeValue) | undefined;
 const typeValues = new Map<string, TypeValue>();
 
 /** cel-js does not export the class of the values that `int`, `string` and the like stand for. */
 export function typeValue(name: string): TypeValue {
-  TypeClass ??= (evaluate('int') as object).constructor as new (name: string) => TypeValue;
-  if (!typeValues.has(name)) typeValues.set(name, new TypeClass(name));
-  return typeValues.get(name) as TypeValue;
+  return typeValues.getOrInsertComputed(name, () => {
+    const TypeClass = (evaluate('int') as object).constructor as new (name: string) => TypeValue;
+    return new TypeClass(name);
+  });
 }

@@ -51,7 +51,7 @@ export function overloads(): ReadonlyMap<string, Overload[]> {
     const name = isMethod ? `.${called}` : before ? `${before}.${called}` : called;
     if (isMethod) parameters.unshift(before);
     const overload = { parameters, returns, guards: parameters.map(guardOf), run: run as Overload['run'] };
-    byName.set(name, [...(byName.get(name) ?? []), overload]);
+    byName.getOrInsert(name, []).push(overload);
   }
   return byName;
 }

@@ -28,7 +28,7 @@ export function define(command: Command): void {
 async function run(paths: string[], { namespace, output, seed, runs }: Options): Promise<void> {
   const files = await readSuiteFiles(paths, namespace);
   const { set, suites } = files;
-  const report = fuzz(set, {
+  const report = await fuzz(set, {
     nevers: suites.map(({ nevers }) => nevers),
     seeds: suites.flatMap(({ cases }) => cases.map(({ scenario }) => scenario)),
     seed,

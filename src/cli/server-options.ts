@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { Gauge } from 'prom-client';
+import { Gauge } from '@prometheus-io/client';
 import { messageOf } from '../api/text.ts';
 import { connect, type KubeClient } from '../kube/client.ts';
 import { type ClusterAccess, watch, type Watch, type Watcher } from '../kube/watch.ts';

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { createInterface } from 'node:readline/promises';
 import type { Command } from 'commander';
 import { detailOf, type Detail } from '../analysis/detail.ts';
@@ -62,11 +63,10 @@ async function answer(name: string, verdict: Verdict, options: Options): Promise
 }
 
 async function confirmed(question: string): Promise<boolean> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  // Ctrl-C and Ctrl-D close it, with an error or with no answer at all, by the version of Node.
-  const closed = new Promise<string>((resolve) => terminal.once('close', () => resolve('')));
+  using terminal = createInterface({ input: process.stdin, output: process.stderr });
+  // Ctrl-C and Ctrl-D reject the question. A terminal that hangs up leaves it unanswered.
+  const closed = once(terminal, 'close').then(() => '');
   const typed = await Promise.race([terminal.question(`${question} [y/N] `).catch(() => ''), closed]);
-  terminal.close();
   return /^y(es)?$/i.test(typed.trim());
 }
 

@@ -30,8 +30,7 @@ export async function followRequests(
   const entries = new Map<string, Entry>();
   const listeners = new Set<Listener>();
   let failure: { message: string; at: number } | undefined;
-  let abandon: (error: unknown) => void;
-  const abandoned = new Promise<never>((_, reject) => (abandon = reject));
+  const { promise: abandoned, reject: abandon } = Promise.withResolvers<never>();
 
   const { synced, ageSeconds, fresh } = watch<StoredRequest>(
     client,

@@ -31,10 +31,7 @@ export async function prepareControlPlane(
   const serving = await pki.issue('apiserver', { name: 'kube-apiserver', hosts });
   const etcd = await pki.issue('etcd', { name: 'etcd', hosts: [LOOPBACK] });
   const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
-  const accountKey = await pki.write(
-    'sa.key',
-    privateKey.export({ type: 'pkcs8', format: 'pem' }).toString(),
-  );
+  const accountKey = await pki.write('sa.key', privateKey.export({ type: 'pkcs8', format: 'pem' }));
   const admin = { name: 'admin', organization: 'system:masters' };
   const kubeconfig = await pki.writeKubeconfig(join(dir, 'admin.kubeconfig'), url, admin);
 

@@ -12,8 +12,6 @@ export interface Toolset<Name extends string> {
   folder: string;
   packages: readonly string[];
   programs: readonly Name[];
-  /** Ignore copies outside the cache, which may be of another version. */
-  cacheOnly?: boolean;
 }
 
 export const KUBERNETES = {
@@ -40,16 +38,13 @@ export const cacheFolder = (name: string): string =>
 
 /** Looks in `KUBEBUILDER_ASSETS`, on `PATH` and in the cache, and installs what is missing if micromamba is there. */
 export async function findPrograms<Name extends string>(
-  { folder, packages, programs, cacheOnly }: Toolset<Name>,
+  { folder, packages, programs }: Toolset<Name>,
   onInstall?: (message: string) => void,
   signal?: AbortSignal,
 ): Promise<Record<Name, string>> {
   const prefix = cacheFolder(folder);
   const path = (process.env.PATH ?? '').split(delimiter);
-  const folders = [
-    ...(cacheOnly ? [] : [process.env.KUBEBUILDER_ASSETS ?? '', ...path]),
-    join(prefix, 'bin'),
-  ];
+  const folders = [process.env.KUBEBUILDER_ASSETS ?? '', ...path, join(prefix, 'bin')];
   const missing = () => programs.filter((name) => !locate(name, folders));
   const fail = (cause: string) =>
     new MissingPrograms(

@@ -1,4 +1,4 @@
-import { Counter } from 'prom-client';
+import { Counter } from '@prometheus-io/client';
 import { componentUser } from '../api/names.ts';
 import type { ClusterAccess } from '../kube/watch.ts';
 import { poolOf } from '../policy/pool.ts';

@@ -10,7 +10,7 @@ import {
   type Tool,
 } from '@modelcontextprotocol/server';
 import type { FastifyInstance } from 'fastify';
-import { Counter } from 'prom-client';
+import { Counter } from '@prometheus-io/client';
 import type { z } from 'zod';
 import manifest from '../../package.json' with { type: 'json' };
 import { fieldName, parse } from '../api/parse.ts';

@@ -3,7 +3,7 @@ import { Agent as HttpAgent, createServer, type IncomingMessage, type Server as 
 import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
 import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Counter, Gauge } from 'prom-client';
+import { Counter, Gauge } from '@prometheus-io/client';
 import {
   type PrepareRequestFunctionOpts,
   type PrepareRequestFunctionResult,

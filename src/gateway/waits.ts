@@ -1,4 +1,4 @@
-import { Gauge } from 'prom-client';
+import { Gauge } from '@prometheus-io/client';
 import type { StoredRequest } from '../api/request.ts';
 import { isFinal } from '../api/status.ts';
 import type { Reference } from '../kube/client.ts';

@@ -69,7 +69,7 @@ async function certify(subject: Subject, notAfter: Date, extensions: x509.Extens
   });
   return {
     cert: `${certificate.toString('pem')}\n`,
-    key: KeyObject.from(privateKey).export({ type: 'pkcs8', format: 'pem' }).toString(),
+    key: KeyObject.from(privateKey).export({ type: 'pkcs8', format: 'pem' }),
   };
 }
 

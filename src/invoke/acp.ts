@@ -1,3 +1,4 @@
+import { addAbortListener } from 'node:events';
 import { type ClientConnection, type PromptRequest, RequestError } from '@agentclientprotocol/sdk';
 import type { TaskInput } from '../api/manifest.ts';
 import { type AcpEndpoint, connectAcp } from './acp-connection.ts';
@@ -14,12 +15,8 @@ const WORKING_DIRECTORY = '/shared';
 
 async function untilAborted<T>(signal: AbortSignal, onAbort: () => void, work: () => Promise<T>): Promise<T> {
   signal.throwIfAborted();
-  signal.addEventListener('abort', onAbort);
-  try {
-    return await work();
-  } finally {
-    signal.removeEventListener('abort', onAbort);
-  }
+  using _listener = addAbortListener(signal, onAbort);
+  return await work();
 }
 
 async function initialize({ agent }: ClientConnection): Promise<void> {

@@ -1,25 +1,21 @@
-/** Runs `work` until `signal` aborts or the time is up. Node 20 can collect a timer inside `AbortSignal.any()` unfired. */
+/** Runs `work` until `signal` aborts or the time is up, and then rejects with the reason. */
 export async function within<T>(
   milliseconds: number,
   signal: AbortSignal,
   work: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   signal.throwIfAborted();
-  const bounded = new AbortController();
-  const abort = () => bounded.abort(signal.reason);
-  const timer = setTimeout(
-    () => bounded.abort(new Error(`no answer within ${milliseconds / 1000} s`)),
+  const late = new AbortController();
+  using _timer = setTimeout(
+    () => late.abort(new Error(`no answer within ${milliseconds / 1000} s`)),
     milliseconds,
   );
-  signal.addEventListener('abort', abort);
+  const bounded = AbortSignal.any([signal, late.signal]);
   try {
-    return await work(bounded.signal);
+    return await work(bounded);
   } catch (error) {
-    bounded.signal.throwIfAborted();
+    bounded.throwIfAborted();
     throw error;
-  } finally {
-    clearTimeout(timer);
-    signal.removeEventListener('abort', abort);
   }
 }
 

@@ -1,7 +1,7 @@
-import type { RequestOptions } from 'node:https';
 import { WebSocket } from 'ws';
 import { pods } from '../api/resources.ts';
 import { type KubeClient, objectPath } from '../kube/client.ts';
+import { credentialsOf } from '../kube/transport.ts';
 import { answerOf, Transcript } from './answer.ts';
 import { type Answer, failed, type Outcome, trouble, type Trouble, undelivered, unknown } from './outcome.ts';
 
@@ -58,8 +58,7 @@ export async function runExec(
   command: string[],
   signal: AbortSignal,
 ): Promise<Outcome> {
-  const options: RequestOptions = {};
-  await client.config.applyToHTTPSOptions(options);
+  const options = await credentialsOf(client.config);
   signal.throwIfAborted();
   const query = new URLSearchParams({ container: at.container, stdout: 'true', stderr: 'true' });
   for (const word of command) query.append('command', word);

@@ -7,7 +7,7 @@ import { refusal } from './api-error.ts';
 import type { ClusterOptions } from './kubeconfig.ts';
 
 const DEFAULT_TIMEOUT_MS = 30_000;
-/** The library reads files and builds an agent each time that it is asked for credentials. */
+/** The library reads files each time that it is asked for credentials. */
 const CREDENTIALS_TTL_MS = 10_000;
 /** Under the API server's 90 s, so that this side closes an idle connection first. */
 const IDLE_MS = 60_000;
@@ -29,9 +29,15 @@ export interface Call extends CallOptions {
   contentType?: string;
 }
 
-interface Credentials {
-  agent: http.Agent;
-  options: https.RequestOptions;
+type Credentials = Omit<https.RequestOptions, 'agent'> & { agent?: http.Agent };
+
+/** What a connection to the API server needs, as it is now. There is an agent only if the kubeconfig names a proxy. */
+export async function credentialsOf(config: KubeConfig): Promise<Credentials> {
+  const options: Credentials = {};
+  await config.applyToHTTPSOptions(options);
+  // The library's agent keeps the first client certificate, which would win over a renewed one.
+  if (!config.getCurrentCluster()?.proxyUrl) delete options.agent;
+  return options;
 }
 
 /** Resolves to a successful response whose body is still to be read, and rejects with an `ApiError` otherwise. */
@@ -41,30 +47,19 @@ export function transport(config: KubeConfig, { as, asGroup = [] }: ClusterOptio
   if (asGroup.length > 0 && !as) throw new Error('--as-group needs --as.');
   const server = (config.getCurrentCluster()?.server ?? '').replace(/\/+$/, '');
   const impersonation = as ? { 'Impersonate-User': utf8(as), 'Impersonate-Group': asGroup.map(utf8) } : {};
-  let agent: http.Agent | undefined;
-  let cached: { credentials: Promise<Credentials>; until: number } | undefined;
-
-  async function load(): Promise<Credentials> {
-    const options: https.RequestOptions = {};
-    await config.applyToHTTPSOptions(options);
-    // The library's agent knows the kubeconfig's proxy, but it also holds a copy of the client certificate,
-    // which would win over a renewed one in a call's options.
-    agent ??= config.getCurrentCluster()?.proxyUrl
-      ? (options.agent as http.Agent)
-      : new (server.startsWith('https:') ? https : http).Agent({ keepAlive: true, timeout: IDLE_MS });
-    return { agent, options };
-  }
+  const pool = new (server.startsWith('https:') ? https : http).Agent({ keepAlive: true, timeout: IDLE_MS });
+  let cached: { options: Promise<Credentials>; until: number } | undefined;
 
   function credentials(): Promise<Credentials> {
     if (!cached || performance.now() > cached.until) {
-      cached = { credentials: load(), until: performance.now() + CREDENTIALS_TTL_MS };
+      cached = { options: credentialsOf(config), until: performance.now() + CREDENTIALS_TTL_MS };
     }
-    return cached.credentials;
+    return cached.options;
   }
 
   async function attempt(call: Call): Promise<http.IncomingMessage> {
     const { method = 'GET', timeoutMs = DEFAULT_TIMEOUT_MS, signal } = call;
-    const { agent, options } = await credentials();
+    const { agent = pool, ...options } = await credentials();
     signal?.throwIfAborted();
     const headers = {
       ...(options.headers as http.OutgoingHttpHeaders),
@@ -117,7 +112,11 @@ export function transport(config: KubeConfig, { as, asGroup = [] }: ClusterOptio
     if (call.onWarning) for (const warning of warnings(response)) call.onWarning(warning);
     const { statusCode = 0 } = response;
     if (statusCode < 300) return response;
-    if (statusCode === 401) cached = undefined;
+    if (statusCode === 401) {
+      cached = undefined;
+      // The library keeps an exec plugin's token until it expires, or until this is called.
+      config.setExecCredentialPluginPolicy(undefined);
+    }
     throw refusal(statusCode, await text(response));
   };
 }

@@ -53,7 +53,7 @@ export function compileProject({ metadata: { name }, spec: written }: KubeObject
 
 /** A problem if another project has the same qualified name. */
 export function nameClash(project: Project, all: Iterable<Project>): Problem[] {
-  const other = [...all].find(
+  const other = Iterator.from(all).find(
     ({ name, qualifiedName }) => name !== project.name && qualifiedName === project.qualifiedName,
   );
   if (!other || project.qualifiedName === '') return [];

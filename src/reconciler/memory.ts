@@ -24,14 +24,11 @@ export class Memories {
   readonly #byUid = new Map<string, Memory>();
 
   of({ metadata: { uid } }: StoredRequest): Memory {
-    const memory = this.#byUid.get(uid) ?? {};
-    this.#byUid.set(uid, memory);
-    return memory;
+    return this.#byUid.getOrInsert(uid, {});
   }
 
   /** Whether a task is under way that no other process could take over. */
-  holdsTask = (): boolean =>
-    [...this.#byUid.values()].some(({ run }) => run?.purpose === 'task' && !run.taskId);
+  holdsTask = (): boolean => this.#byUid.values().some(({ run }) => run?.purpose === 'task' && !run.taskId);
 
   /**
    * Between two terms, keeps only what follows a task of a request that is still open. That writes nothing, and an API

@@ -1,4 +1,4 @@
-import { Counter, Gauge, type Registry } from 'prom-client';
+import { Counter, Gauge, type Registry } from '@prometheus-io/client';
 import { Phase } from '../api/status.ts';
 import type { RequestCache } from './request-cache.ts';
 import type { WorkQueue } from './work-queue.ts';

@@ -32,12 +32,11 @@ export function workQueue(
 
   function laneOf(key: string): PQueue {
     const namespace = key.slice(0, key.indexOf('/'));
-    let lane = lanes.get(namespace);
-    if (!lane) {
-      lane = new PQueue({ concurrency: WORKERS.perNamespace }).on('idle', () => lanes.delete(namespace));
-      lanes.set(namespace, lane);
-    }
-    return lane;
+    return lanes.getOrInsertComputed(namespace, () => {
+      const lane = new PQueue({ concurrency: WORKERS.perNamespace });
+      lane.addEventListener('idle', () => lanes.delete(namespace));
+      return lane;
+    });
   }
 
   const dispatch = (key: string) => void laneOf(key).add(() => workers.add(() => run(key)));

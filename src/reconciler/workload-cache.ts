@@ -34,7 +34,7 @@ class Index<T extends KubeObject> {
     const { uid = '' } = object.metadata;
     this.delete(uid);
     this.#byUid.set(uid, { object, group });
-    this.#groups.set(group, (this.#groups.get(group) ?? new Map<string, T>()).set(uid, object));
+    this.#groups.getOrInsertComputed(group, () => new Map()).set(uid, object);
   }
 
   /** Gives the group that it was in. */

@@ -1,5 +1,5 @@
 import { createServer, type Server } from 'node:http';
-import type { Registry } from 'prom-client';
+import type { Registry } from '@prometheus-io/client';
 import { messageOf } from '../api/text.ts';
 
 /** Probes and metrics, in plain HTTP on a port of their own. `obstacles` lists what keeps the process unready. */

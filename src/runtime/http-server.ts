@@ -1,9 +1,10 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
+import type { ServerResponse } from 'node:http';
 import type { Server as HttpsServer } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext } from 'node:tls';
+import { Gauge } from '@prometheus-io/client';
 import { fastify, type FastifyInstance, type FastifyServerOptions } from 'fastify';
-import { Gauge } from 'prom-client';
 import type { Runtime } from './runtime.ts';
 import { watchedFiles } from './watched-file.ts';
 
@@ -32,7 +33,7 @@ export async function httpServer(
   const app = tls ? await httpsServer(runtime, tls, settings) : fastify(settings);
 
   let answering = 0;
-  app.server.prependListener('request', (_, response) => {
+  app.server.prependListener('request', (_, response: ServerResponse) => {
     answering++;
     response.on('close', () => answering--);
     // A caller that holds a connection would otherwise keep using it until it is cut.

@@ -1,6 +1,6 @@
 import { once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { collectDefaultMetrics, Registry } from 'prom-client';
+import { collectDefaultMetrics, Registry } from '@prometheus-io/client';
 import type { AuditRecord } from '../api/log.ts';
 import { healthServer } from './health.ts';
 import { createLogger, type Logger, type LogLevel } from './logger.ts';

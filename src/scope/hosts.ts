@@ -88,7 +88,7 @@ export function hostMatcher(patterns: readonly string[], sense: Sense): Matcher 
   for (const pattern of patterns.flatMap((text) => parseHostPattern(text) ?? [])) {
     const name = pattern.host.replace(/^\*/, '');
     if (pattern.range || name === '') wide.push(pattern);
-    else names.set(name, [...(names.get(name) ?? []), pattern]);
+    else names.getOrInsert(name, []).push(pattern);
   }
   const suffixLengths = [
     ...new Set([...names.keys()].flatMap((name) => (name.startsWith('.') ? name.length : []))),

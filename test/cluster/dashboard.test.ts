@@ -275,7 +275,7 @@ describe.skipIf(!CHROMIUM && !process.env.CI)('the page', () => {
       platformPolicy({ allow: [EVERYTHING], namespacePolicy: 'optional' }),
     );
     const names = Array.from({ length: 1000 }, (_, index) => `agent-${1000 + index}`);
-    const agents = await Promise.all(names.map((name) => start(name, specOf(holding(`tool.${name}`)))));
+    const agents = names.map((name) => start(name, specOf(holding(`tool.${name}`))));
     const entries = new Map(
       agents.map(({ request }) => [request.metadata.uid, { request, summary: summarize(request) }]),
     );

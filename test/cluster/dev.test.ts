@@ -36,7 +36,7 @@ async function alive(pids: Record<string, number>): Promise<string[]> {
 }
 
 const tour = (dir: string, env = process.env) =>
-  run(process.execPath, ['--import', 'tsx', 'scripts/tour.ts', dir], { cwd: ROOT, env });
+  run(process.execPath, ['scripts/tour.ts', dir], { cwd: ROOT, env });
 
 test('remit dev says when it is ready, keeps its folder to itself, and stops all that it started', async () => {
   const dir = await folder();

@@ -11,7 +11,6 @@ import { ANNOTATION } from '../../src/api/names.ts';
 import type { PolicySpec } from '../../src/api/policy.ts';
 import { type KubeObject, platformPolicies } from '../../src/api/resources.ts';
 import { freePort } from '../../src/dev/ports.ts';
-import { findPrograms } from '../../src/dev/programs.ts';
 import { until } from '../../src/dev/until.ts';
 import { Cache } from '../../src/gateway/cache.ts';
 import { watch } from '../../src/kube/watch.ts';
@@ -21,7 +20,6 @@ import { startCluster } from '../support/cluster.ts';
 import { examplesIn } from '../support/docs.ts';
 import { serveHttp, serveNames } from '../support/loopback.ts';
 import { parentAt } from '../support/mcp.ts';
-import { NODEJS } from '../support/node/host.ts';
 import { startRelay } from '../support/relay.ts';
 import { ROOT, run } from '../support/run.ts';
 
@@ -208,7 +206,7 @@ describe.concurrent('capability tokens', () => {
       PORT: String(port),
       PAGES: 'https://example.com/pods https://example.com/jobs',
     };
-    const server = spawn(process.execPath, ['--import=tsx', 'examples/tool-server/server.ts'], {
+    const server = spawn(process.execPath, ['examples/tool-server/server.ts'], {
       cwd: ROOT,
       env,
     });
@@ -230,12 +228,12 @@ describe.concurrent('the egress proxy', () => {
     'const r = await fetch(process.argv[1]); console.log(await r.text()); process.exit(r.ok ? 0 : 1)';
 
   test.each([
-    ['curl', () => ['curl', '--fail', '--silent']],
-    ['python', () => ['python3', '-c', PYTHON]],
-    ['node', async () => [(await findPrograms(NODEJS)).node, '--input-type=module', '--eval', NODE]],
+    ['curl', ['curl', '--fail', '--silent']],
+    ['python', ['python3', '-c', PYTHON]],
+    ['node', [process.execPath, '--input-type=module', '--eval', NODE]],
   ])(
     'leads %s to its admitted hosts and no other, given only the standard variables',
-    async (name, command) => {
+    async (name, [program = '', ...args]) => {
       const pair = await cluster.pki.issue(name, { name, hosts: [`${name}.svc.localhost`] });
       const tls = { cert: await readFile(pair.cert), key: await readFile(pair.key) };
       const secure = createHttpsServer(tls, (_, response) => response.end('over TLS')).unref();
@@ -250,7 +248,6 @@ describe.concurrent('the egress proxy', () => {
         ...{ http_proxy: agent.proxy.href, https_proxy: agent.proxy.href, NODE_USE_ENV_PROXY: '1' },
         ...{ CURL_CA_BUNDLE: caFile, SSL_CERT_FILE: caFile, NODE_EXTRA_CA_CERTS: caFile },
       };
-      const [program = '', ...args] = await command();
       const get = (url: string) => run(program, [...args, url], { env });
 
       expect(await get(`https://${service(name, port)}/`)).toContain('over TLS');

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Agent, request as httpsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { decodeJwt } from 'jose';
 import { afterAll, describe, expect, test, type ExpectStatic } from 'vitest';
 import { ANNOTATION, FINALIZER } from '../../src/api/names.ts';
@@ -136,7 +136,7 @@ describe('the review endpoints', async () => {
       fc.constantFrom('/mutate', '/validate'),
     );
     await fc.assert(
-      fc.asyncProperty(damage, async ([path, value, endpoint]) => {
+      fc.property(damage, async ([path, value, endpoint]) => {
         const review = structuredClone(original);
         Reflect.set(valueAt(review, path.slice(0, -1)) as object, path.at(-1) ?? '', value);
         const { status, response } = await post(endpoint, JSON.stringify(review));

@@ -17,14 +17,12 @@ import {
   projects,
   requests,
 } from '../../src/api/resources.ts';
-import { findPrograms } from '../../src/dev/programs.ts';
 import { until } from '../../src/dev/until.ts';
 import { agentsIn, BACKGROUND, IMAGE } from '../support/agents-at-gateway.ts';
 import { startCluster } from '../support/cluster.ts';
 import { examplesIn } from '../support/docs.ts';
 import { serveHttp } from '../support/loopback.ts';
 import { type Parent, parentAt } from '../support/mcp.ts';
-import { NODEJS } from '../support/node/host.ts';
 import { run } from '../support/run.ts';
 
 const realmKeys = await generateKeyPair('RS256');
@@ -626,9 +624,8 @@ describe.concurrent('the endpoint', () => {
       );
     });
     const suite = createRequire(import.meta.url).resolve('@modelcontextprotocol/conformance/dist/index.js');
-    const { node } = await findPrograms(NODEJS);
     const args = ['server', `--url=${front.url}/mcp`, `--scenario=${scenario}`, `--spec-version=${revision}`];
-    const output = await run(node, [suite, ...args]).catch(
+    const output = await run(process.execPath, [suite, ...args]).catch(
       (error: unknown) => (error as { stdout: string }).stdout,
     );
     // A few checks need tools that only the suite's own fixture server has.

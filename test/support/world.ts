@@ -67,7 +67,7 @@ export function world(...objects: KubeObject[]) {
 
   const ask = (
     spec: unknown,
-    user: UserInfo = impersonated('alice'),
+    user = impersonated('alice'),
     { name = 'request', namespace = 'team1', now = NOW } = {},
   ) =>
     reviewCreate({ metadata: { name, namespace }, spec }, user, {

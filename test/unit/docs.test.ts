@@ -30,11 +30,9 @@ test("the reference's policies admit the reference's request", async () => {
 test("the library's example prints what its comment says", async () => {
   const example = blocks('docs/architecture.md', 'js').join();
   const program = example.replace('agent-remit', pathToFileURL(join(ROOT, 'src/index.ts')).href);
-  const printed = await run(
-    process.execPath,
-    ['--import', 'tsx', join(folderOf({ 'example.mjs': program }), 'example.mjs')],
-    { env: {} },
-  );
+  const printed = await run(process.execPath, [join(folderOf({ 'example.mjs': program }), 'example.mjs')], {
+    env: {},
+  });
   expect(example).toContain(`// ${printed}`);
   expect(printed).not.toBe('');
 });

@@ -21,8 +21,7 @@ export class History {
 
   add(record: LogRecord): void {
     if (record.event === 'admission') return;
-    const life = this.#lives.get(record.uid) ?? { revocations: [], approvals: [] };
-    this.#lives.set(record.uid, life);
+    const life = this.#lives.getOrInsert(record.uid, { revocations: [], approvals: [] });
     if (record.event === 'approval') {
       life.approvals.push(record);
       return;

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import type { Review } from '../../resolve/review.ts';
 import { ALL_KINDS, itemsOf } from '../../scope/kinds.ts';
 import { Coverage, type RuleRef } from '../coverage.ts';
@@ -31,7 +31,10 @@ export interface FuzzReport {
 
 const MAX_COUNTEREXAMPLES = 10;
 
-export function fuzz(set: PolicySet, { nevers, seeds, seed, runs, now }: FuzzOptions): FuzzReport {
+export async function fuzz(
+  set: PolicySet,
+  { nevers, seeds, seed, runs, now }: FuzzOptions,
+): Promise<FuzzReport> {
   const coverage = new Coverage(policiesOf(set).map(({ policy }) => policy));
   const tally = { requests: 0, admitted: 0, depth: 0 };
   const corpus = [...seeds];
@@ -69,7 +72,7 @@ export function fuzz(set: PolicySet, { nevers, seeds, seed, runs, now }: FuzzOpt
 
   // The property never fails, so that one run finds every distinct fault. fast-check shrinks choices, not what they build.
   const arbitrary = scenarios({ set, targets: nevers.map(({ policy }) => policy), corpus, now });
-  fc.assert(fc.property(arbitrary, attempt), { seed, numRuns: runs, plugins: [fc.unbiased()] });
+  await fc.assert(fc.property(arbitrary, attempt), { seed, numRuns: runs, plugins: [fc.unbiased()] });
   return { ...tally, unreached: coverage.untouched(), counterexamples: [...found.values()] };
 }
 

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { dnsLabel } from '../../api/fields.ts';
 import { sortedSet } from '../../api/lists.ts';
 import { GENERATED_PREFIX } from '../../api/names.ts';

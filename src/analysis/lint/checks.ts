@@ -137,7 +137,7 @@ function shadowed(subject: Subject): Flaw[] {
     within('where', inner, outer) &&
     entriesOf(inner).every((entry) => coversAll(outer, entry) && !opensMore(entry, outer));
   const redundant = (['allow', 'deny'] as const).flatMap((list) => {
-    const rules: Rule[] = policy[list].filter((rule) => entriesOf(rule).length > 0);
+    const rules = policy[list].filter((rule) => entriesOf(rule).length > 0);
     const isEarlier = (a: Rule, b: Rule) => Number(a.path.at(-1)) < Number(b.path.at(-1));
     return rules.flatMap((rule) => {
       // Of two equal rules, one is needed.

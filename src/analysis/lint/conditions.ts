@@ -1,5 +1,4 @@
-import type { ASTNode } from '@marcbachmann/cel-js';
-import { serialize } from '@marcbachmann/cel-js/serialize';
+import { type ASTNode, serialize } from '@marcbachmann/cel-js';
 import { Mode, Protocol, RequesterType, WorkloadType } from '../../api/request.ts';
 import { Bindings } from '../../cel/bindings.ts';
 import { Budget } from '../../cel/budget.ts';

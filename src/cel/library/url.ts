@@ -93,9 +93,7 @@ function parseQuery({ parts: { query } }: Url): Map<string, string[]> {
   for (const pair of query.replaceAll('+', ' ').split('&')) {
     if (pair === '' || pair.includes(';') || BAD_ESCAPE.test(pair)) continue;
     const [key = '', ...value] = pair.split('=').map(unescape);
-    const list = values.get(key) ?? [];
-    list.push(value.join('='));
-    values.set(key, list);
+    values.getOrInsert(key, []).push(value.join('='));
   }
   return values;
 }

@@ -1,4 +1,4 @@
-import { cp, mkdir, readFile, realpath, stat, symlink } from 'node:fs/promises';
+import { cp, mkdir, readFile, stat, symlink } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { build } from 'esbuild';
 import { NODE_BUNDLE } from '../../../scripts/bundle-options.ts';
@@ -7,11 +7,8 @@ import { type ImageName, PROGRAMS, REGISTRY, TAG } from './images.ts';
 import type { Descriptor, ImageLayout, ImageSpec } from './oci.ts';
 
 /** Adds every image to the layout, and gives their references by digest. */
-export async function buildImages(layout: ImageLayout, node: string): Promise<Record<ImageName, string>> {
-  const [shell, runtime] = await Promise.all([
-    layout.layer(addBusybox),
-    layout.layer((root) => addNode(root, node)),
-  ]);
+export async function buildImages(layout: ImageLayout): Promise<Record<ImageName, string>> {
+  const [shell, runtime] = await Promise.all([layout.layer(addBusybox), layout.layer(addNode)]);
   const specs: Record<string, ImageSpec> = {
     pause: { layers: [shell], config: { Entrypoint: ['/bin/sleep', 'inf'] } },
     busybox: { layers: [shell], config: { Cmd: ['sh'] } },
@@ -41,8 +38,8 @@ async function addBusybox(root: string): Promise<void> {
 }
 
 /** Stands in for the Dockerfile's base image: Node under /nodejs, the libraries that it links, and no shell. */
-async function addNode(root: string, link: string): Promise<void> {
-  const node = await realpath(link);
+async function addNode(root: string): Promise<void> {
+  const node = process.execPath;
   const prefix = dirname(dirname(node));
   const libraries = (await run('ldd', [node])).match(/\/\S+/g) ?? [];
   for (const file of [node, ...libraries].map((path) => resolve(path))) {

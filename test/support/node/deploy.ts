@@ -10,7 +10,7 @@ import { installRemit } from './release.ts';
 await import('../../../scripts/bundle.ts');
 const scratch = await mkdtemp(stateFile('images-'));
 const layout = new ImageLayout(scratch);
-const pinned = await buildImages(layout, stateFile('bin/node24'));
+const pinned = await buildImages(layout);
 await run('ctr', ['images', 'import', await layout.archive()]);
 await rm(scratch, { recursive: true });
 await writeFile(stateFile('images.json'), JSON.stringify(pinned));

@@ -17,13 +17,6 @@ const NODE_DAEMONS = {
   programs: [...KUBERNETES.programs, 'kube-scheduler', 'kube-proxy', 'kubelet'],
 };
 const DNS = { folder: 'coredns', packages: ['coredns'], programs: ['coredns'] };
-/** The version in the Dockerfile, whichever one runs the tests. */
-export const NODEJS = {
-  folder: 'nodejs-24',
-  packages: ['nodejs=24'],
-  programs: ['node'],
-  cacheOnly: true,
-} as const;
 
 export class UnfitHost extends Error {
   constructor(cause: string) {
@@ -46,7 +39,6 @@ export async function prepareHost(report: (message: string) => void): Promise<Re
       ...(await findPrograms(NODE_DAEMONS, report)),
       ...(await findPrograms(HELM, report)),
       ...(await findPrograms(DNS, report)),
-      node24: (await findPrograms(NODEJS, report)).node,
     };
   } catch (error) {
     throw error instanceof MissingPrograms ? new UnfitHost(error.message) : error;

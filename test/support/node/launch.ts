@@ -11,11 +11,7 @@ const SYSTEM_PATH = '/usr/sbin:/usr/bin:/sbin:/bin';
 /** A link to the state folder of the node that `npm run node -- up` keeps for this checkout. */
 const KEPT = join(ROOT, '.remit/node');
 
-export const script = (name: string): string[] => [
-  process.execPath,
-  '--import=tsx',
-  join(ROOT, 'test/support/node', name),
-];
+export const script = (name: string): string[] => [process.execPath, join(ROOT, 'test/support/node', name)];
 
 export interface StartedNode {
   dir: string;

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { explain } from '../../../src/analysis/explain.ts';
 import type { Change } from '../../../src/analysis/remedy.ts';
@@ -88,7 +88,7 @@ test('does not call an item allowed while a tier has no policy', () => {
   ]);
 });
 
-test('a suggested change admits its item, and for nobody else', () => {
+test('a suggested change admits its item, and for nobody else', async () => {
   const selector = fc.record(
     {
       capabilities: fc.subarray(['a', 'b*', '*']),
@@ -122,7 +122,7 @@ test('a suggested change admits its item, and for nobody else', () => {
     return reasoning?.admitted;
   };
   let tried = 0;
-  fc.assert(
+  await fc.assert(
     fc.property(
       tier,
       tier,

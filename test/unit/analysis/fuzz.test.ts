@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { fuzz } from '../../../src/analysis/fuzz/fuzz.ts';
+import { fuzz, type FuzzReport } from '../../../src/analysis/fuzz/fuzz.ts';
 import { violations } from '../../../src/analysis/fuzz/oracle.ts';
 import { compileNevers } from '../../../src/analysis/never.ts';
 import { play, type Turn } from '../../../src/analysis/scenario.ts';
@@ -22,10 +22,10 @@ function run(platform: PolicySpec, team: PolicySpec, never: Never[] = [], seed =
   );
 }
 
-test('finds an expression that fails only behind two conditions, and keeps only what that takes', () => {
+test('finds an expression that fails only behind two conditions, and keeps only what that takes', async () => {
   const when =
     "'interns' in requester.groups && object.spec.agent.workloadType == 'job' && object.metadata.labels.mentor == ''";
-  const { counterexamples } = run(
+  const { counterexamples } = await run(
     {},
     { allow: [IMAGES], deny: [{ name: 'interns', when, credentials: ['*'] }] },
   );
@@ -43,9 +43,9 @@ test('finds an expression that fails only behind two conditions, and keeps only 
   ]);
 });
 
-test('finds a failure in an allow rule, which only warns, and in a policy in audit mode', () => {
+test('finds a failure in an allow rule, which only warns, and in a policy in audit mode', async () => {
   const failing = { name: 'a', skills: ['a'], when: "object.spec.agent.framework == 'x'" };
-  expect(run({}, { allow: [IMAGES, failing] }).counterexamples).toMatchObject([
+  expect((await run({}, { allow: [IMAGES, failing] })).counterexamples).toMatchObject([
     { message: expect.stringContaining('spec.allow[1].when') },
   ]);
 
@@ -53,7 +53,7 @@ test('finds a failure in an allow rule, which only warns, and in a policy in aud
     platformPolicy({ allow: [IMAGES], namespacePolicy: 'optional' }),
     platformPolicy({ enforcement: 'audit', deny: [failing] }, 'trial'),
   );
-  const { counterexamples } = fuzz(
+  const { counterexamples } = await fuzz(
     { view, namespaces: [], defined: new Set() },
     { nevers: [], seeds: [], seed: 1, runs: 20, now: NOW },
   );
@@ -62,22 +62,22 @@ test('finds a failure in an allow rule, which only warns, and in a policy in aud
   ]);
 });
 
-test('finds an item where an allowed pattern and a forbidden one overlap', () => {
+test('finds an item where an allowed pattern and a forbidden one overlap', async () => {
   const team = { allow: [IMAGES, { name: 'git', capabilities: ['github.*'] }] };
   const never = [{ name: 'deleting', capabilities: ['*.delete'] }];
-  expect(run({}, team, never).counterexamples).toMatchObject([
+  expect((await run({}, team, never)).counterexamples).toMatchObject([
     {
       scenario: {
         request: { delegation: { requestedCapabilities: [expect.stringMatching(/^github\..*\.delete$/)] } },
       },
     },
   ]);
-  expect(run({ deny: never }, team, never).counterexamples).toEqual([]);
+  expect((await run({ deny: never }, team, never)).counterexamples).toEqual([]);
 });
 
-test('finds what is allowed only at some hours', () => {
+test('finds what is allowed only at some hours', async () => {
   const team = { allow: [IMAGES, { name: 'night', credentials: ['db'], when: 'now.getHours() < 4' }] };
-  expect(run({}, team, [{ name: 'db', credentials: ['db'] }]).counterexamples).toMatchObject([
+  expect((await run({}, team, [{ name: 'db', credentials: ['db'] }])).counterexamples).toMatchObject([
     { scenario: { time: expect.stringMatching(/T0[0-3]:/) } },
   ]);
 });
@@ -98,14 +98,14 @@ describe('a spawn chain', () => {
     { name: 'deep-refunds', capabilities: ['refund'], when: 'parent != null && parent.depth >= 2' },
   ];
 
-  test.each([1, 2])('that reaches a never at depth three is found and shrunk, with seed %i', (seed) => {
+  test.each([1, 2])('that reaches a never at depth three is found and shrunk, with seed %i', async (seed) => {
     const request = {
       mode: 'subagent',
       task: { prompt: 'x' },
       agent,
       delegation: { requestedCapabilities: ['refund'] },
     };
-    expect(run({ spawns: [rule] }, team(), never, seed).counterexamples).toEqual([
+    expect((await run({ spawns: [rule] }, team(), never, seed)).counterexamples).toEqual([
       {
         message: 'capabilities refund is granted, against never deep-refunds of suite suite',
         scenario: {
@@ -118,8 +118,8 @@ describe('a spawn chain', () => {
     ]);
   });
 
-  test('goes as deep, and finds nothing, once the pool is fixed', () => {
-    const report = run({ spawns: [rule] }, team("item != 'refund' || parent.depth < 2"), never);
+  test('goes as deep, and finds nothing, once the pool is fixed', async () => {
+    const report = await run({ spawns: [rule] }, team("item != 'refund' || parent.depth < 2"), never);
     expect(report).toMatchObject({ counterexamples: [], depth: 3, unreached: [] });
   });
 });
@@ -186,7 +186,7 @@ describe('the command', () => {
     const { status, stdout } = await remit(['fuzz', '-', '--runs', '200', '-o', 'json'], { input });
     expect(status).toBe(1);
 
-    const [found] = (JSON.parse(stdout) as ReturnType<typeof fuzz>).counterexamples;
+    const [found] = (JSON.parse(stdout) as FuzzReport).counterexamples;
     const replay = suiteOf([{ name: 'found', ...found?.scenario, expect: { admitted: {} } }], {
       defaults: {},
     });

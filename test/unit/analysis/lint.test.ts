@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { lint } from '../../../src/analysis/lint/lint.ts';
 import { coversAll, coversSome } from '../../../src/analysis/lint/patterns.ts';
@@ -327,7 +327,7 @@ test.each<[Kind, string[], string[]]>([
       ['', ':1', ':12', ':2', ':latest', DIGEST, `:1${DIGEST}`, `:2${DIGEST}`],
     ),
   ],
-])('what lint concludes about two patterns of %s holds for every item', (kind, patterns, items) => {
+])('what lint concludes about two patterns of %s holds for every item', async (kind, patterns, items) => {
   const side = fc.record({
     pattern: fc.constantFrom(...patterns),
     list: fc.constantFrom('allow', 'deny' as const),
@@ -337,7 +337,7 @@ test.each<[Kind, string[], string[]]>([
       list
     ][0] as Rule;
   const covered = (rule: Rule) => items.filter((item) => rule.matchers[kind]?.covers(item));
-  fc.assert(
+  await fc.assert(
     fc.property(side, side, (one, other) => {
       const [outer, inner] = [ruleOf(one), ruleOf(other)];
       const entry = { kind, pattern: other.pattern, sense: inner.sense, path: [] };

@@ -1,11 +1,11 @@
 import canonicalize from 'canonicalize';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { digest, sha256 } from '../../../src/api/digest.ts';
 
-test('a digest is of the text that RFC 8785 prescribes', () => {
+test('a digest is of the text that RFC 8785 prescribes', async () => {
   const awkward: unknown = JSON.parse('{"10": 1, "9": -0, "__proto__": 1e21, "toJSON": "\\u2028", "": []}');
-  fc.assert(
+  await fc.assert(
     fc.property(fc.jsonValue({ stringUnit: 'binary' }) as fc.Arbitrary<unknown>, (value) => {
       expect(digest(value)).toBe(`sha256:${sha256(canonicalize(value) ?? '')}`);
     }),

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { census } from '../../../src/analysis/audit/census.ts';
 import { matching, type Filters, type Holder } from '../../../src/analysis/audit/holder.ts';
@@ -204,7 +204,7 @@ describe('status.admitted', () => {
     const paths = fc.constantFrom(...pathsOf(lead.request.status, ['status']));
     const junk = fc.constantFrom<unknown>(undefined, null, 7, 'x', [null], {});
     await fc.assert(
-      fc.asyncProperty(paths, junk, async (path, value) => {
+      fc.property(paths, junk, async (path, value) => {
         const damaged = edited((request) =>
           Reflect.set(valueAt(request, path.slice(0, -1)) as object, path.at(-1) ?? '', value),
         );
@@ -324,7 +324,7 @@ describe('against policy', () => {
   test('the order of the requests never changes the answer', async () => {
     const expected = await audit(FAMILY, leadOnly, true);
     await fc.assert(
-      fc.asyncProperty(fc.shuffledSubarray(FAMILY, { minLength: 3 }), async (requests) => {
+      fc.property(fc.shuffledSubarray(FAMILY, { minLength: 3 }), async (requests) => {
         expect(await audit(requests, leadOnly, true)).toEqual(expected);
       }),
       { seed: 7, numRuns: 15 },

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { History } from '../../../src/analysis/audit/history.ts';
 import { recordOn, type Logged } from '../../../src/analysis/audit/log-records.ts';
@@ -74,9 +74,9 @@ describe('who held what', () => {
     expect(heldAt('2030-01-01', LIFE.slice(0, 2))).toEqual(all);
   });
 
-  test('neither order nor repeats change the answer', () => {
+  test('neither order nor repeats change the answer', async () => {
     const lines = fc.shuffledSubarray([...LIFE, ...LIFE], { minLength: 2 * LIFE.length });
-    fc.assert(
+    await fc.assert(
       fc.property(lines, fc.integer({ min: 10, max: 20 }), (shuffled, hour) => {
         const period = parsePeriod(at(hour));
         expect(historyOf(shuffled).holders(period)).toEqual(historyOf(LIFE).holders(period));

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { bind } from '../../../src/cel/bindings.ts';
 import { Budget, EXPRESSION_STEPS } from '../../../src/cel/budget.ts';
@@ -153,9 +153,9 @@ test("a failure is one short line, whatever the request's text holds", () => {
   expect(outcome).toEqual({ failed: expect.stringMatching(/^cannot convert '\\u001b[ -~]{1,600}…$/) });
 });
 
-test('any JSON equals itself and can be read back by key', () => {
+test('any JSON equals itself and can be read back by key', async () => {
   const key = fc.oneof(fc.constantFrom('constructor', '__proto__', 'toString', 'size'), fc.string());
-  fc.assert(
+  await fc.assert(
     fc.property(key, fc.json(), (name, json) => {
       const copy = (): unknown => JSON.parse(`{${JSON.stringify(name)}: ${json}}`);
       const session = { state: { name, a: copy(), b: copy() } };
@@ -167,7 +167,7 @@ test('any JSON equals itself and can be read back by key', () => {
   );
 });
 
-test('any mix of values and operators is refused, or evaluates without a fault of JavaScript', () => {
+test('any mix of values and operators is refused, or evaluates without a fault of JavaScript', async () => {
   const leaf = fc.constantFrom(
     ...[
       '1',
@@ -207,7 +207,7 @@ test('any mix of values and operators is refused, or evaluates without a fault o
         .map(([form, a, b, wrap]) => form.replace(/[AB]/g, (hole) => `${wrap}(${hole === 'A' ? a : b})`)),
     ),
   }));
-  fc.assert(
+  await fc.assert(
     fc.property(expression, (source) => {
       const outcome = outcomeOf(`[dyn(1)].map(x, ${source})`);
       if ('failed' in outcome)

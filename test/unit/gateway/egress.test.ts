@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import type { PolicySpec } from '../../../src/api/policy.ts';
@@ -123,11 +123,11 @@ test.each<[string, string, Setting, string[]]>([
   expect(ALL.filter(opener(host, setting))).toEqual(open);
 });
 
-test('an IPv4 address is judged alike when it is mapped into IPv6 or behind NAT64', () => {
+test('an IPv4 address is judged alike when it is mapped into IPv6 or behind NAT64', async () => {
   const opens = opener('example.com', { platform: ['10.1.0.0/16'], deny: ['8.0.0.0/7'] });
   const first = fc.oneof(fc.constantFrom(8, 10, 127, 169), fc.nat(255));
   const second = fc.oneof(fc.constantFrom(1, 254), fc.nat(255));
-  fc.assert(
+  await fc.assert(
     fc.property(first, second, fc.nat(255), (a, b, c) => {
       const address = `${a}.${b}.0.${c}`;
       const inside = `${(a * 256 + b).toString(16)}:${c.toString(16)}`;

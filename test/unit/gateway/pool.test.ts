@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { SpawnRule } from '../../../src/api/policy.ts';
 import type { KubeObject } from '../../../src/api/resources.ts';
@@ -70,10 +70,10 @@ test("another namespace's policy, one in audit mode, and one that depends on the
   expect(poolIn(others.slice(0, 1)).capabilities).toEqual(NOTHING);
 });
 
-test('it holds all that admission gives a child, and exactly that where it is literal', () => {
+test('it holds all that admission gives a child, and exactly that where it is literal', async () => {
   const items = ['a.read', 'a.write', 'b.read', 'b.write'];
   const patterns = fc.subarray([...items, 'a.*', '*.read', '*']);
-  fc.assert(
+  await fc.assert(
     fc.property(patterns, patterns, (pool, holds) => {
       const policies = [
         platformPolicy(spec({ pool: { capabilities: pool } })),

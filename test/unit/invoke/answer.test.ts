@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { answerOf, cutToBytes, KEPT_BYTES, MAX_RESULT_LINE, Transcript } from '../../../src/invoke/answer.ts';
 import { readBoundedJson } from '../../../src/invoke/bounded-json.ts';
@@ -76,8 +76,8 @@ describe('the result line', () => {
     expect(content === nested || truncated).toBe(true);
   });
 
-  it('is read back after any output', () => {
-    fc.assert(
+  it('is read back after any output', async () => {
+    await fc.assert(
       fc.property(anyText, anyText, anyText, (noise, summary, content) => {
         expect(answerOf(`${noise}\n${line({ summary, content })}\n`)).toEqual({
           ...plain(content.toWellFormed()),
@@ -88,13 +88,13 @@ describe('the result line', () => {
     );
   });
 
-  it('gives a storable answer whatever it holds and wherever it is damaged', () => {
+  it('gives a storable answer whatever it holds and wherever it is damaged', async () => {
     const value = fc.oneof(anyText, fc.array(anyText), fc.jsonValue());
     const report = fc.record(
       { summary: value, content: value, path: value, missingCapabilities: value },
       { requiredKeys: [] },
     );
-    fc.assert(
+    await fc.assert(
       fc.property(report, fc.nat(400), fc.oneof(fc.constant(''), anyText), (remit, at, damage) => {
         const text = line(remit);
         const {
@@ -115,8 +115,8 @@ describe('the result line', () => {
 });
 
 describe('long output', () => {
-  it('is cut between characters, as late as fits', () => {
-    fc.assert(
+  it('is cut between characters, as late as fits', async () => {
+    await fc.assert(
       fc.property(fc.string({ unit: 'binary' }), fc.nat(40), (text, bytes) => {
         const cut = cutToBytes(text, bytes);
         const [next] = text.slice(cut.length);
@@ -163,13 +163,9 @@ describe('a JSON reply', () => {
 
   it('of ordinary size arrives unchanged, however it is divided', async () => {
     await fc.assert(
-      fc.asyncProperty(
-        fc.json({ stringUnit: anyText }),
-        fc.integer({ min: 1, max: 9 }),
-        async (json, size) => {
-          expect(await read(json, size)).toBe(json);
-        },
-      ),
+      fc.property(fc.json({ stringUnit: anyText }), fc.integer({ min: 1, max: 9 }), async (json, size) => {
+        expect(await read(json, size)).toBe(json);
+      }),
       { ...seeded, numRuns: 200 },
     );
   });

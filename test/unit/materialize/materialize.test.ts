@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { digest } from '../../../src/api/digest.ts';
 import type { Manifest } from '../../../src/api/manifest.ts';
@@ -316,7 +316,7 @@ describe("the request's own text", () => {
     );
   });
 
-  it("never expands to one of Remit's secrets", () => {
+  it("never expands to one of Remit's secrets", async () => {
     const unit = fc.constantFrom(
       '$',
       '$(',
@@ -326,7 +326,7 @@ describe("the request's own text", () => {
       'REMIT_PROXY_PASSWORD',
       '$(OWN)',
     );
-    fc.assert(
+    await fc.assert(
       fc.property(fc.string({ unit }), (text) => {
         const { agent } = podOf(
           planFor({ ...EQUIPPED, env: [{ name: 'OWN', value: text }], command: [text], args: [text] }),

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { Scope } from '../../../src/api/manifest.ts';
 import type { PolicySpec } from '../../../src/api/policy.ts';
@@ -93,8 +93,8 @@ function expectWithin(inner: Scope | Wanted, outer: Scope | Wanted): void {
   expect(LEVELS.indexOf(inner.workspaceAccess)).toBeLessThanOrEqual(LEVELS.indexOf(outer.workspaceAccess));
 }
 
-test('what is admitted is what was asked for and both tiers allow, and all the rest is dropped with a reason', () => {
-  fc.assert(
+test('what is admitted is what was asked for and both tiers allow, and all the rest is dropped with a reason', async () => {
+  await fc.assert(
     fc.property(tier, tier, wanted, (platform, namespace, asked) => {
       const answer = world(...objectsOf(platform, namespace)).ask(requestFor(asked));
       const { scope } = manifestOf(answer);
@@ -116,10 +116,10 @@ test('what is admitted is what was asked for and both tiers allow, and all the r
   );
 });
 
-test('the order of policies and rules never matters', () => {
+test('the order of policies and rules never matters', async () => {
   const reversed = (policies: Tier) =>
     policies.map(({ allow, deny }) => ({ allow: allow.toReversed(), deny: deny.toReversed() }));
-  fc.assert(
+  await fc.assert(
     fc.property(tier, tier, wanted, (platform, namespace, asked) => {
       const one = world(...objectsOf(platform, namespace)).ask(requestFor(asked));
       const other = world(...objectsOf(reversed(platform), reversed(namespace)).reverse()).ask(
@@ -131,8 +131,8 @@ test('the order of policies and rules never matters', () => {
   );
 });
 
-test('a deny never adds anything', () => {
-  fc.assert(
+test('a deny never adds anything', async () => {
+  await fc.assert(
     fc.property(
       tier,
       tier,
@@ -150,8 +150,8 @@ test('a deny never adds anything', () => {
   );
 });
 
-test('after any change of policy, an agent holds what it was admitted and would be admitted now', () => {
-  fc.assert(
+test('after any change of policy, an agent holds what it was admitted and would be admitted now', async () => {
+  await fc.assert(
     fc.property(
       tier,
       tier,
@@ -173,9 +173,9 @@ test('after any change of policy, an agent holds what it was admitted and would 
   );
 });
 
-test('over any chain of spawns, scope never grows from one generation to the next', () => {
+test('over any chain of spawns, scope never grows from one generation to the next', async () => {
   let handedDown = 0;
-  fc.assert(
+  await fc.assert(
     fc.property(
       holdings,
       fc.option(holdings, { nil: undefined }),

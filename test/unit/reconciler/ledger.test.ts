@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { LedgerSpec } from '../../../src/api/ledger.ts';
 import { HOUR_MS, SESSION_IDLE_MS } from '../../../src/policy/quota.ts';
@@ -28,9 +28,9 @@ function counted(ledger: LedgerSpec, each: Child): LedgerSpec {
   return result;
 }
 
-test('whatever is repeated after a crash, each child is counted once and no cap is passed', () => {
+test('whatever is repeated after a crash, each child is counted once and no cap is passed', async () => {
   const events = fc.array(fc.record({ ends: fc.boolean(), id: fc.nat(9) }), { maxLength: 60, size: 'max' });
-  fc.assert(
+  await fc.assert(
     fc.property(events, (all) => {
       let ledger = EMPTY;
       const started = new Set<number>();

@@ -1,5 +1,5 @@
 import { setImmediate as turn } from 'node:timers/promises';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { Manifest } from '../../../src/api/manifest.ts';
 import { batched } from '../../../src/reconciler/batch.ts';
@@ -93,12 +93,12 @@ test('a batched call is shared only by those who asked before it began, and a fa
   expect(await Promise.all(late)).toEqual([[3, 4], [3, 4], [5]]);
 });
 
-test('places go to the longest waiting, fill both limits and pass neither', () => {
+test('places go to the longest waiting, fill both limits and pass neither', async () => {
   const contenders = fc.array(
     fc.record({ environment: fc.constantFrom('a', 'b', undefined), waits: fc.boolean() }),
   );
   const limit = fc.integer({ min: 1, max: 6 });
-  fc.assert(
+  await fc.assert(
     fc.property(contenders, limit, limit, (all, maxConcurrent, perEnvironment) => {
       const entries = all.map(({ environment, waits }, index) => ({
         name: String(index),

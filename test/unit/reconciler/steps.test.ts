@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import type { PolicySpec } from '../../../src/api/policy.ts';
 import type { RequestSpec } from '../../../src/api/request.ts';
@@ -115,13 +115,13 @@ describe('a result', () => {
     taskOf({ delegation: { workspace: 'notes', workspaceAccess: 'readWrite' } }),
   );
 
-  test('fits both its limit and the room in the request, and is whole in an artifact whenever it is cut', () => {
+  test('fits both its limit and the room in the request, and is whole in an artifact whenever it is cut', async () => {
     const text = fc.string({
       unit: fc.constantFrom('a', 'ñ', '😀', '\u0001', '<', '"'),
       maxLength: 200,
       size: 'max',
     });
-    fc.assert(
+    await fc.assert(
       fc.property(text, fc.nat(300), fc.integer({ min: 2, max: 600 }), (content, limit, room) => {
         const limits = { ...manifest.limits, resultSizeLimitBytes: limit };
         const { result, artifact } = place(answerOf(content), { ...manifest, limits }, room);

@@ -9,7 +9,7 @@ import { text } from 'node:stream/consumers';
 import { setImmediate } from 'node:timers/promises';
 import { connect, TLSSocket } from 'node:tls';
 import { pino } from 'pino';
-import { Registry } from 'prom-client';
+import { Registry } from '@prometheus-io/client';
 import { describe, expect, test, type TestContext } from 'vitest';
 import { createAuthority, DAY_MS, issueCertificate, type Pair } from '../../../src/install/certificates.ts';
 import { httpServer } from '../../../src/runtime/http-server.ts';
@@ -86,7 +86,7 @@ describe.concurrent('an HTTPS server', async () => {
 
   test.for<[string, Record<string, string>]>([
     ["another certificate's key", { cert: second.cert, key: first.key }],
-    ['a key of another type', { cert: second.cert, key: rsa.toString() }],
+    ['a key of another type', { cert: second.cert, key: rsa }],
     ['an expired certificate', { ...(await issue(new Date(Date.now() - DAY_MS))) }],
     ['half a certificate', { cert: second.cert.slice(0, 300), key: second.key }],
     ['a missing key', { cert: second.cert }],

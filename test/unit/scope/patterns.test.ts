@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseQuantity } from '../../../src/api/quantity.ts';
 import { canonicalHost, hostMatcher, parseHostPattern } from '../../../src/scope/hosts.ts';
@@ -12,8 +12,8 @@ const textOf = (...pieces: string[]) =>
 const SHA = `sha256:${'a'.repeat(64)}`;
 
 describe('a wildcard pattern', () => {
-  test('means what the same regular expression means', () => {
-    fc.assert(
+  test('means what the same regular expression means', async () => {
+    await fc.assert(
       fc.property(textOf('a', 'b', '.', '*'), textOf('a', 'b', '.'), (pattern, text) => {
         const expression = new RegExp(`^${pattern.replaceAll('.', '\\.').replaceAll('*', '.*')}$`);
         expect(glob(pattern)(text)).toBe(expression.test(text));
@@ -91,8 +91,8 @@ describe('hosts', () => {
     expect(parseHostPattern(pattern)).toBeUndefined();
   });
 
-  test('any text is refused, or has one spelling that URLs agree with', () => {
-    fc.assert(
+  test('any text is refused, or has one spelling that URLs agree with', async () => {
+    await fc.assert(
       fc.property(
         textOf('a', 'B', '1', '0x', '.', '.', ':', '::', '[', ']', '/', '-', '80', 'ffff'),
         (text) => {
@@ -145,8 +145,8 @@ describe('images', () => {
     ]).toEqual([allows, denies]);
   });
 
-  test('any text is refused, or has one spelling that it covers as a pattern', () => {
-    fc.assert(
+  test('any text is refused, or has one spelling that it covers as a pattern', async () => {
+    await fc.assert(
       fc.property(
         textOf('a', 'b1', 'A', '.', '/', '/', ':', '-', '_', 'docker.io', 'localhost', `@${SHA}`),
         (text) => {
@@ -188,8 +188,8 @@ describe('quantities', () => {
     ...['', '.', 'Gi', '1GB', '1K', '1 Gi', '1e999', '0x10'].map((text) => [text, undefined] as const),
   ])('%j is %s billionths', (text, value) => expect(parseQuantity(text)).toBe(value));
 
-  test('each suffix scales any number as its neighbours do', () => {
-    fc.assert(
+  test('each suffix scales any number as its neighbours do', async () => {
+    await fc.assert(
       fc.property(fc.nat(), fc.string(), (n, noise) => {
         expect(parseQuantity(`${n}Mi`)).toBe(parseQuantity(`${n * 1024}Ki`));
         expect(parseQuantity(`${n}M`)).toBe(parseQuantity(`${n}e6`));
