@@ -3,7 +3,6 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { daemons, type DaemonSpec } from '../../src/dev/daemon.ts';
 import { namespacePolicies, namespaces, platformPolicies } from '../../src/api/resources.ts';
-import type { Server } from '../../src/dev/servers.ts';
 import { startCluster, type TestCluster } from '../../test/support/cluster.ts';
 import type { Webhook } from './reviews.ts';
 import { inParallel, range } from './rounds.ts';
