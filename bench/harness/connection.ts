@@ -23,7 +23,8 @@ export function post(path: string, json: unknown): Buffer {
 export async function openConnection(url: string, ca: string): Promise<Connection> {
   const { hostname, port } = new URL(url);
   const socket = connect({ host: hostname, port: Number(port), ca }).setNoDelay();
-  await once(socket, 'secureConnect');
+  // A ticket comes once the server has finished its part of the handshake too, which must not count as a review's time.
+  await once(socket, 'session');
 
   let waiting:
     { since: number; resolve: (answer: Answer) => void; reject: (error: Error) => void } | undefined;

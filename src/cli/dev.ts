@@ -10,7 +10,7 @@ export function define(command: Command): void {
     .action(async ({ dir, empty }: { dir: string; empty?: boolean }) => {
       // Two levels below the package's root, as source and as bundle.
       const policies = fileURLToPath(new URL('../../policies', import.meta.url));
-      const remit = [process.execPath, ...process.execArgv, ...process.argv.slice(1, 2)];
+      const remit = process.argv[1] ?? '';
       console.error('Starting etcd, kube-apiserver, kube-controller-manager and Remit');
       await withCluster(
         { dir: resolve(dir), remit, policies: empty ? undefined : policies },

@@ -18,8 +18,8 @@ import { defineServer, freePorts, type Server, type Setting, urlsOf } from './se
 export interface DevOptions {
   /** An existing folder, given by its absolute path. */
   dir: string;
-  /** The `remit` command. */
-  remit: string[];
+  /** The script of the `remit` command. */
+  remit: string;
   /** Which servers to start; all unless stated. Without the webhook, its configurations are left out too. */
   servers?: Component[];
   /** More flags for the servers and the control plane. They win over the usual ones. */

@@ -6,6 +6,9 @@ import { type Daemon, type Daemons, flags } from './daemon.ts';
 import type { PairFiles, Pki } from './pki.ts';
 import { freePort, LOOPBACK } from './ports.ts';
 
+/** As in the Dockerfile. Node would size its young heap by the machine's memory, and take up to 50 MiB more for no gain. */
+export const NODE_FLAGS = ['--max-semi-space-size=8'];
+
 export interface Ports {
   port: number;
   proxy: number;
@@ -15,8 +18,8 @@ export interface Ports {
 /** What the servers' flags are made from. */
 export interface Setting {
   dir: string;
-  /** The `remit` command. */
-  remit: string[];
+  /** The script of the `remit` command. */
+  remit: string;
   apiUrl: string;
   admin: KubeClient;
   pki: Pki;
@@ -98,7 +101,7 @@ export async function defineServer(
   const daemon = group.add({
     name,
     dir,
-    command: [...remit, component, ...flags({ ...common, ...FLAGS[component](setting, ports) }), ...extra],
+    command: [process.execPath, ...NODE_FLAGS, remit, component, ...flags({ ...common, ...FLAGS[component](setting, ports) }), ...extra],
     async isReady() {
       const response = await fetch(`${urls.healthUrl}/readyz`, { signal: AbortSignal.timeout(5000) });
       const text = await response.text();

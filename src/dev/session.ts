@@ -8,7 +8,7 @@ import { applyExamples } from './examples.ts';
 export interface SessionOptions {
   /** An absolute path. */
   dir: string;
-  remit: string[];
+  remit: string;
   /** The folder of policies to apply, if any. */
   policies?: string;
 }

@@ -22,7 +22,7 @@ export async function startCluster(
   options: Pick<DevOptions, 'servers' | 'flags' | 'crds' | 'seed'> = {},
 ): Promise<TestCluster> {
   const dir = await mkdtemp(join(tmpdir(), 'remit-test-'));
-  const cluster = await startDevCluster({ ...options, dir, remit: [process.execPath, REMIT] });
+  const cluster = await startDevCluster({ ...options, dir, remit: REMIT });
 
   return {
     ...cluster,
