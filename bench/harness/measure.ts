@@ -39,7 +39,7 @@ export function format(row: Row): string {
   const { what, figures, value, unit, goal } = row;
   const bound = goal && ('atMost' in goal ? `≤ ${goal.atMost}` : `≥ ${goal.atLeast}`);
   return [
-    what.padEnd(66),
+    what.padEnd(68),
     figures.padStart(22),
     `${number(value)}${unit ? ` ${unit}` : '×'}`.padStart(10),
     bound ? `${bound.padEnd(7)} ${isMet(row) ? 'met' : 'MISSED'}` : '',

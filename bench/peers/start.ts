@@ -29,12 +29,13 @@ async function startPeer(stage: Stage, name: string, dir: string, args: string[]
 
 async function startWebhook(
   stage: Stage,
-  { files, kubeconfig, pki }: TestCluster,
+  { files, pki }: TestCluster,
   name: string,
   dir: string,
   traits: Pick<Webhook, 'idle' | 'suffix'>,
+  args: string[],
 ): Promise<Webhook> {
-  const port = await startPeer(stage, name, dir, [files.webhookTls.cert, files.webhookTls.key, kubeconfig]);
+  const port = await startPeer(stage, name, dir, [files.webhookTls.cert, files.webhookTls.key, ...args]);
   const webhook = {
     url: `https://${LOOPBACK}:${port}`,
     ca: pki.authority.cert,
@@ -48,8 +49,8 @@ async function startWebhook(
 export const startRelay = (stage: Stage, { dir }: TestCluster, target: number): Promise<number> =>
   startPeer(stage, 'relay', dir, [String(target)]);
 
-export const startFloor = (stage: Stage, cluster: TestCluster): Promise<Webhook> =>
-  startWebhook(stage, cluster, 'floor', cluster.dir, { idle: true });
+export const startFloor = (stage: Stage, cluster: TestCluster, patch?: string): Promise<Webhook> =>
+  startWebhook(stage, cluster, 'floor', cluster.dir, { idle: true }, patch === undefined ? [] : [patch]);
 
 /** Installs Pepr into Remit's cache the first time. */
 export async function startPepr(stage: Stage, cluster: TestCluster): Promise<Webhook> {
@@ -81,5 +82,5 @@ export async function startPepr(stage: Stage, cluster: TestCluster): Promise<Web
       ],
     },
   });
-  return startWebhook(stage, cluster, 'pepr-module', folder, { suffix: '/bench' });
+  return startWebhook(stage, cluster, 'pepr-module', folder, { suffix: '/bench' }, [cluster.kubeconfig]);
 }

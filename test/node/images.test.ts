@@ -1,6 +1,8 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import manifest from '../../package.json' with { type: 'json' };
 import { namespaces } from '../../src/api/resources.ts';
+import { NODE_FLAGS } from '../../src/dev/servers.ts';
 import { image, pinnedImage, useNode } from '../support/node.ts';
 
 const node = useNode();
@@ -23,6 +25,11 @@ async function output(reference: string, ...args: string[]): Promise<string> {
 
 test.concurrent("the Dockerfile's files are all that the command needs", async () => {
   expect(await output(pinnedImage('remit'), '--version')).toBe(manifest.version);
+});
+
+test('the image gives Node the flags with which the servers are tested and measured', () => {
+  const entrypoint = /^ENTRYPOINT (.*)/m.exec(readFileSync('Dockerfile', 'utf8'))?.[1] ?? '';
+  expect((JSON.parse(entrypoint) as string[]).slice(1, -1)).toEqual(NODE_FLAGS);
 });
 
 test.concurrent('a pod finds a Service by name', async () => {
