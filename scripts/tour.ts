@@ -123,7 +123,7 @@ try {
   console.error('Starting etcd, kube-apiserver, kube-controller-manager and Remit');
   const options = {
     dir: resolve(process.argv[2] ?? '.remit'),
-    remit: [process.execPath, REMIT],
+    remit: REMIT,
     policies: 'policies',
   };
   await withCluster(options, async (cluster, interrupted) => {
