@@ -23,8 +23,7 @@ export function post(path: string, json: unknown): Buffer {
 export async function openConnection(url: string, ca: string): Promise<Connection> {
   const { hostname, port } = new URL(url);
   const socket = connect({ host: hostname, port: Number(port), ca }).setNoDelay();
-  // A ticket comes once the server has finished its part of the handshake too, which must not count as a review's time.
-  await once(socket, 'session');
+  await once(socket, 'secureConnect');
 
   let waiting:
     { since: number; resolve: (answer: Answer) => void; reject: (error: Error) => void } | undefined;
@@ -45,7 +44,7 @@ export async function openConnection(url: string, ca: string): Promise<Connectio
     send: (message) =>
       new Promise((resolve, reject) => {
         waiting = { since: performance.now(), resolve, reject };
-        socket.write(message);
+        socket.write(message, (error) => error && reject(error));
       }),
     close: () => socket.destroy(),
   };

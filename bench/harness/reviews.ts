@@ -4,8 +4,8 @@ import { isRecord } from '../../src/api/fields.ts';
 import { STAMPED } from '../../src/api/names.ts';
 import { valueAt } from '../../src/api/parse.ts';
 import { GROUP, type KubeObject, requests, VERSION } from '../../src/api/resources.ts';
-import { type Answer, openConnection, post, sendAll } from './connection.ts';
-import { quantile, range } from './rounds.ts';
+import { type Answer, type Connection, openConnection, post, sendAll } from './connection.ts';
+import { quantile } from './rounds.ts';
 import type { Sample } from './samples.ts';
 import { cpuMicroseconds } from './usage.ts';
 
@@ -107,9 +107,18 @@ export function mutated(webhook: Webhook, sample: Sample, answer: Answer): KubeO
   return object;
 }
 
+const kept = new Map<string, Connection[]>();
+
+/** They stay open from round to round, as the API server's do, and end with the server. */
+async function connectionsTo({ url, ca, pid }: Webhook, count: number): Promise<Connection[]> {
+  const open = kept.getOrInsert(`${pid} ${url}`, []);
+  while (open.length < count) open.push(await openConnection(url, ca));
+  return open.slice(0, count);
+}
+
 /** Takes each sample through both webhooks. Bodies are made, and answers checked, while none is in flight. */
 export async function createAll(webhook: Webhook, samples: Sample[], connections: number) {
-  const open = await Promise.all(range(connections).map(() => openConnection(webhook.url, webhook.ca)));
+  const open = await connectionsTo(webhook, connections);
   const first = samples.map(({ user, object }) => reviewOf('mutate', webhook, user, object));
   const before = cpuMicroseconds(webhook.pid);
   const mutations = await sendAll(open, first);
@@ -118,7 +127,6 @@ export async function createAll(webhook: Webhook, samples: Sample[], connections
   );
   const validations = await sendAll(open, second);
   const cpu = (cpuMicroseconds(webhook.pid) - before) / samples.length;
-  for (const { close } of open) close();
   validations.forEach(allowed);
   return {
     cpu,

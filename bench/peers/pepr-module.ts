@@ -1,6 +1,8 @@
 // Remit's job as a Pepr module: intersect, annotate and sign, then validate. It has every advantage that is fair: the
 // two policies are plain code, it uses Remit's own digests and signer, and like Remit it leaves signatures to the reconciler.
+import { subscribe } from 'node:diagnostics_channel';
 import { createRequire } from 'node:module';
+import type { Server } from 'node:net';
 import { digest } from '../../src/api/digest.ts';
 import { FINALIZER, STAMPED } from '../../src/api/names.ts';
 import { compareQuantities } from '../../src/api/quantity.ts';
@@ -164,5 +166,9 @@ const manifest = {
   description: 'A benchmark.',
   pepr: { uuid: 'bench', onError: 'reject', alwaysIgnore: { namespaces: [] } },
 };
+// Like the other servers, it keeps connections from one round to the next. Pepr has no setting for that.
+subscribe('tracing:net.server.listen:asyncStart', (message) =>
+  Object.assign((message as { server: Server }).server, { keepAliveTimeout: 120_000 }),
+);
 // Pepr hands the port to listen() as it is. Given a number, it would listen on every address.
 new PeprModule(manifest, [capability], { deferStart: true }).start({ host: '127.0.0.1', port: Number(port) });

@@ -25,7 +25,9 @@ import { route, type Webhook } from './route.ts';
 const BODY_LIMIT = 8 * 2 ** 20;
 
 /** Costs in milliseconds, for sharing the server fairly. Those of judging a byte are the most that it can take. */
-const COST = { step: 0.00007, readByte: 0.00001, requestByte: 0.00005, policyByte: 0.0005 };
+const COST = { step: 0.00007, readByte: 0.00001, requestByte: 0.0002, policyByte: 0.0005 };
+/** A request up to this size is charged for its steps, but not for its time. */
+const ORDINARY_BYTES = 16 * 1024;
 
 const BUSY: Verdict = {
   allowed: false,
@@ -75,7 +77,10 @@ export async function startWebhook(
     const started = performance.now();
     const verdict = route(webhook, admission, request);
     // Time alone would charge tenants for a busy machine, and size alone would take a long prompt for many small values.
-    const most = bytes * (request.kind.kind === requests.kind ? COST.requestByte : COST.policyByte);
+    const most =
+      request.kind.kind === requests.kind
+        ? Math.max(0, bytes - ORDINARY_BYTES) * COST.requestByte
+        : bytes * COST.policyByte;
     shares.charge(
       request.namespace ?? '',
       bytes * COST.readByte + Math.min(most, performance.now() - started),

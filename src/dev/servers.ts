@@ -6,8 +6,11 @@ import { type Daemon, type Daemons, flags } from './daemon.ts';
 import type { PairFiles, Pki } from './pki.ts';
 import { freePort, LOOPBACK } from './ports.ts';
 
-/** As in the Dockerfile. Node would size its young heap by the machine's memory, and take up to 50 MiB more for no gain. */
-export const NODE_FLAGS = ['--max-semi-space-size=8'];
+/**
+ * As in the Dockerfile. By default the young heap is sized by the machine's memory, which makes it slow or large, and
+ * optimized code is thrown away in each lull between bursts.
+ */
+export const NODE_FLAGS = ['--max-semi-space-size=8', '--no-memory-reducer'];
 
 export interface Ports {
   port: number;
@@ -101,7 +104,14 @@ export async function defineServer(
   const daemon = group.add({
     name,
     dir,
-    command: [process.execPath, ...NODE_FLAGS, remit, component, ...flags({ ...common, ...FLAGS[component](setting, ports) }), ...extra],
+    command: [
+      process.execPath,
+      ...NODE_FLAGS,
+      remit,
+      component,
+      ...flags({ ...common, ...FLAGS[component](setting, ports) }),
+      ...extra,
+    ],
     async isReady() {
       const response = await fetch(`${urls.healthUrl}/readyz`, { signal: AbortSignal.timeout(5000) });
       const text = await response.text();
