@@ -12,4 +12,4 @@ COPY --from=build /src/package.json /src/LICENSE /app/
 COPY --from=build /src/dist/bin /app/dist/bin/
 # Numeric, so that the kubelet can check runAsNonRoot.
 USER 65532:65532
-ENTRYPOINT ["/nodejs/bin/node", "--max-semi-space-size=8", "--no-memory-reducer", "/app/dist/bin/remit.js"]
+ENTRYPOINT ["/nodejs/bin/node", "--max-semi-space-size=16", "--no-memory-reducer", "/app/dist/bin/remit.js"]

@@ -25,6 +25,8 @@ const DOWNLOAD_MIB = 512;
 export const measure: Measure = async function* (stage) {
   const cluster = await stage.cluster([], { baseline: false, servers: ['webhook', 'reconciler', 'gateway'] });
   yield* enforcement(stage, cluster);
+  // Or its peak memory would be that of the downloads.
+  await cluster.gateway.restart();
   yield* spawning(cluster);
 };
 

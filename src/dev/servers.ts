@@ -10,7 +10,7 @@ import { freePort, LOOPBACK } from './ports.ts';
  * As in the Dockerfile. By default the young heap is sized by the machine's memory, which makes it slow or large, and
  * optimized code is thrown away in each lull between bursts.
  */
-export const NODE_FLAGS = ['--max-semi-space-size=8', '--no-memory-reducer'];
+export const NODE_FLAGS = ['--max-semi-space-size=16', '--no-memory-reducer'];
 
 export interface Ports {
   port: number;
