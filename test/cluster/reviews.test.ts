@@ -146,6 +146,22 @@ describe('the review endpoints', async () => {
       { seed: 2027, numRuns: 300 },
     );
   });
+
+  test('turn away a namespace that floods them with large reviews, and no other', async () => {
+    const mutate = async (body: string) => (await post('/mutate', body)).response;
+    const ordinary = JSON.stringify(reviewOf(file));
+    const noisy = await teamIn(cluster);
+    const large = JSON.stringify({ ...reviewOf(noisy.file()), padding: 'x'.repeat(4 * 2 ** 20) });
+    expect(await mutate(ordinary)).toMatchObject({ allowed: true });
+
+    let refusal: object | undefined;
+    while (!refusal) {
+      const answers = await Promise.all(Array.from({ length: 16 }, () => mutate(large)));
+      refusal = answers.find((answer) => !answer?.allowed)?.status;
+    }
+    expect(refusal).toEqual({ code: 429, message: expect.stringContaining('too many costly reviews') });
+    expect(await mutate(ordinary)).toMatchObject({ allowed: true });
+  });
 });
 
 describe.concurrent('a verdict', () => {
