@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { afterAll, describe, expect, test } from 'vitest';
 import { sha256 } from '../../src/api/digest.ts';
 import type { RequestSpec } from '../../src/api/request.ts';
@@ -97,11 +98,17 @@ describe.concurrent('a standalone agent', () => {
     await eventually(() => expect(agent.counts).toEqual({ runs: 1, cancelled: 1 }));
   });
 
-  test('is stopped at the end of its lifetime', async () => {
-    const { ask } = await tenant(cluster, { limits: { maxLifetimeSeconds: 2 } });
+  test("is stopped at the end of its lifetime, and is then listed by the docs' selector for failures", async () => {
+    const { ask, namespace } = await tenant(cluster, { limits: { maxLifetimeSeconds: 2 } });
     const request = await ask('old', specOf());
     await request.reaches({ phase: 'Failed', reason: 'LifetimeExceeded', ...CLEANED_UP });
     await eventually(async () => expect(await request.pods()).toEqual([]));
+
+    await ask('cancelled', { ...specOf(), cancellation: { requested: true } });
+    const selector =
+      /--field-selector .*/.exec(readFileSync('docs/running.md', 'utf8'))?.[0].split(' ') ?? [];
+    const { stdout } = await cluster.kubectl(['get', 'dar', '-n', namespace, '-o=name', ...selector]);
+    expect(stdout).toMatch(/^\S+\/old\n$/);
   });
 });
 
