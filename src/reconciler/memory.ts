@@ -27,8 +27,14 @@ export class Memories {
     return this.#byUid.getOrInsert(uid, {});
   }
 
-  /** Whether a task is under way that no other process could take over. */
-  holdsTask = (): boolean => this.#byUid.values().some(({ run }) => run?.purpose === 'task' && !run.taskId);
+  /** Whether a task is under way that no other process could take over, which takes the task's id in status. */
+  holdsTask(storedTaskId: (uid: string) => string | undefined): boolean {
+    return this.#byUid.entries().some(([uid, { run }]) => {
+      if (run?.purpose !== 'task') return run?.sending;
+      const stored = storedTaskId(uid);
+      return stored === undefined || stored !== (run.taskId ?? stored);
+    });
+  }
 
   /**
    * Between two terms, keeps only what follows a task of a request that is still open. That writes nothing, and an API

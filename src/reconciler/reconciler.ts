@@ -139,7 +139,9 @@ export function startReconciler(context: Context, configuration: Configuration, 
   );
   context.onShutdown(async () => {
     const deadline = Date.now() + LINGER_MS;
-    while (leader.queue && leader.memories.holdsTask() && Date.now() < deadline) await pause(100, signal);
+    const storedTaskId = (uid: string) => caches.requests.withUid(uid)?.request?.status?.execution?.taskId;
+    while (leader.queue && leader.memories.holdsTask(storedTaskId) && Date.now() < deadline)
+      await pause(100, signal);
     resigned.abort();
     await campaigning;
   });

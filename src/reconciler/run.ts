@@ -16,6 +16,8 @@ export interface Run extends Progress {
   purpose: 'probe' | 'task' | 'output';
   /** The start of a container that it is about. */
   life: string;
+  /** Of a probe that has passed: `Invoking` is being stored, and the task is sent as soon as it is. */
+  sending?: boolean;
   /** Of a task. Another leader may have made a later one. */
   attempt?: number;
   stop: () => void;

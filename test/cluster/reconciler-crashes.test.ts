@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, expect, test } from 'vitest';
 import { sha256 } from '../../src/api/digest.ts';
 import { type Ledger, ledgerName } from '../../src/api/ledger.ts';
@@ -29,6 +30,8 @@ const LEASE = { namespace: DEFAULT_SYSTEM_NAMESPACE, name: componentName('reconc
 const calls: string[] = [];
 /** Asked after each call has taken effect. If it says so, the reconciler is killed without hearing the answer. */
 let killAfter: (call: string) => boolean = () => false;
+/** Awaited after each call has taken effect, before the reconciler hears the answer. */
+let beforeAnswer: (call: string) => unknown = () => undefined;
 let restarts = Promise.resolve();
 
 function describeCall(method: string, path: string, body: Partial<StoredRequest> | undefined): string {
@@ -47,6 +50,7 @@ const relay = createServer((request, response) => {
     const call = describeCall(method, path, body);
     const counts = !/watch=true|\/leases|\/events/.test(path);
     if (counts) calls.push(call);
+    await beforeAnswer(call);
     if (!counts || !killAfter(call)) return pipeline(answer, response.writeHead(answer.statusCode ?? 200));
     answer.resume();
     restarts = restarts.then(crash);
@@ -193,14 +197,22 @@ test('a leader that loses its Lease and wins it back still has the task that it 
   await reconciler.start();
 });
 
-test('a leader that is told to stop first finishes a task that could not be resumed', async (context) => {
+test('a leader that is told to stop just as it stores Invoking first finishes a task that could not be resumed', async (context) => {
   const agent = await localAgent(context, 'acp');
+  const exit = new Promise((resolve) => {
+    beforeAnswer = (call) => {
+      if (!call.endsWith(' Invoking')) return;
+      beforeAnswer = () => undefined;
+      resolve(reconciler.stop());
+      return sleep(500);
+    };
+  });
+  context.onTestFinished(() => reconciler.start());
   const request = await (await tenant(cluster)).ask('lingering', agent.task('slow 2000'));
   await node.run(await request.newPod());
-  await request.reaches({ execution: { attempts: 1 } });
-  expect(await reconciler.stop()).toBe(0);
+  expect(await exit).toBe(0);
   expect(await request.status()).toMatchObject({ phase: 'Completed' });
-  await reconciler.start();
+  expect(agent.counts.runs).toBe(1);
 });
 
 test('the NetworkPolicy of a request whose finalizer was forced off is removed once its pods are gone', async () => {

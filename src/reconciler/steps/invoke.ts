@@ -67,7 +67,9 @@ function send(moment: Moment, seen: Sighting, world: World): Next {
   }
   const { run } = world.memories.of(request);
   if (run?.purpose !== 'probe' || run.life !== lifeOf(pod) || run.outcome) probe(moment, pod, world);
-  else if (run.reachable && !world.draining.aborted) {
+  else if (run.reachable) {
+    run.sending = !world.draining.aborted;
+    if (!run.sending) return {};
     const task = taskOf(moment);
     if (!task) return { end: { ...TASK_ALTERED, ofTask: true } };
     const { attempts = 0, startedAt = timeOf(now) } = status.execution ?? {};
