@@ -27,7 +27,9 @@ await cluster.reconciler.stop();
 const LEASE = { namespace: DEFAULT_SYSTEM_NAMESPACE, name: componentName('reconciler') };
 
 /** The calls that the reconciler has made, but for its watches, its Lease and Events. */
-const calls: string[] = [];
+const calls: Promise<string[]>[] = [];
+/** Those that succeeded, since this was last asked. A call's effect can be seen before its answer, so it waits for that. */
+const takeCalls = async () => (await Promise.all(calls.splice(0))).flat();
 /** Asked after each call has taken effect. If it says so, the reconciler is killed without hearing the answer. */
 let killAfter: (call: string) => boolean = () => false;
 /** Awaited after each call has taken effect, before the reconciler hears the answer. */
@@ -46,10 +48,17 @@ const relay = createServer((request, response) => {
   async function forward(): Promise<void> {
     const sent = await text(request);
     const body = sent ? (JSON.parse(sent) as StoredRequest) : undefined;
-    const answer = await upstream.stream({ method, path, body, contentType: headers['content-type'] });
+    const answering = upstream.stream({ method, path, body, contentType: headers['content-type'] });
     const call = describeCall(method, path, body);
     const counts = !/watch=true|\/leases|\/events/.test(path);
-    if (counts) calls.push(call);
+    if (counts)
+      calls.push(
+        answering.then(
+          () => [call],
+          () => [],
+        ),
+      );
+    const answer = await answering;
     await beforeAnswer(call);
     if (!counts || !killAfter(call)) return pipeline(answer, response.writeHead(answer.statusCode ?? 200));
     answer.resume();
@@ -101,11 +110,11 @@ async function crashAfter(...wanted: string[]): Promise<void> {
 
 test('a Job takes nine calls to start, and finished requests take none after a restart', async () => {
   const { ask } = await tenant(cluster);
-  await eventually(() => expect(calls).toContain('PATCH agentpolicies'));
-  calls.length = 0;
+  await eventually(async () => expect((await Promise.all(calls)).flat()).toContain('PATCH agentpolicies'));
+  await takeCalls();
   const request = await ask('cheap', jobOf());
   const pod = await request.newPod();
-  expect(calls).toEqual([
+  expect(await takeCalls()).toEqual([
     'GET networkpolicies',
     'PUT dynamicagentrequests Materializing Pending',
     ...['networkpolicies', 'serviceaccounts', 'secrets', 'configmaps', 'jobs'].map((each) => `POST ${each}`),
@@ -115,7 +124,7 @@ test('a Job takes nine calls to start, and finished requests take none after a r
   await node.exit(pod);
   await request.reaches(CLEANED_UP);
 
-  calls.length = 0;
+  await takeCalls();
   await crash();
   const marker = await admin.apply(api.namespacePolicies, {
     metadata: { namespace: 'default', name: 'marker' },
@@ -124,7 +133,7 @@ test('a Job takes nine calls to start, and finished requests take none after a r
   await eventually(async () =>
     expect((await admin.get(api.namespacePolicies, marker.metadata))?.status).toBeDefined(),
   );
-  expect(calls.filter((call) => !call.startsWith('GET'))).toEqual(['PATCH agentpolicies']);
+  expect((await takeCalls()).filter((call) => !call.startsWith('GET'))).toEqual(['PATCH agentpolicies']);
 });
 
 test(
