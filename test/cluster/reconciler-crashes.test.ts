@@ -161,7 +161,7 @@ test(
     });
     expect(sha256(atob(secret?.data['proxy-password'] ?? ''))).toBe(generatedAgent?.proxyPasswordDigest);
 
-    calls.length = 0;
+    await takeCalls();
     const ending = crashAfter(
       'PUT spawnledgers',
       'PUT dynamicagentrequests Completed Completed',
@@ -170,7 +170,7 @@ test(
     await node.exit(pod);
     await ending;
     await request.reaches({ phase: 'Completed', execution: { attempts: 1 }, ...CLEANED_UP });
-    expect(calls).not.toContain('POST jobs');
+    expect(await takeCalls()).not.toContain('POST jobs');
     await eventually(async () => expect(await request.objects()).toEqual([]));
     expect(
       (await admin.get<Ledger>(api.ledgers, { name: ledgerName(namespace, 'lead') }))?.spec,
