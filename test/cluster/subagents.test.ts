@@ -220,8 +220,9 @@ describe.concurrent('spawning', () => {
     const all = await until('every request to start or fail', async () => {
       const stored = await admin.list<StoredRequest>({ resource: requests, namespace });
       return (
-        stored.every(({ status }) => status?.phase === 'Failed' || status?.generatedAgent?.workloadRef) &&
-        stored
+        stored.every(
+          ({ status }) => status?.phase === 'Failed' || status?.materialization?.phase === 'Materialized',
+        ) && stored
       );
     });
     const refusals = [

@@ -46,8 +46,9 @@ export function agentsIn(cluster: TestCluster) {
   /** Waits until the request's agent exists, and gives the credentials that its pod would have. */
   async function started(namespace: string, requestName: string) {
     const { name, password } = await until(`${requestName} to start`, async () => {
-      const agent = (await read(namespace, requestName))?.status?.generatedAgent;
-      if (!agent?.workloadRef) return undefined;
+      const { generatedAgent: agent, materialization } = (await read(namespace, requestName))?.status ?? {};
+      // Status names the agent before its objects are made.
+      if (!agent || materialization?.phase !== 'Materialized') return undefined;
       const secret = await admin.get<KubeObject & { data: Record<string, string> }>(secrets, agent);
       return secret && { name: agent.name, password: atob(secret.data[PROXY_PASSWORD_KEY] ?? '') };
     });
