@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
+import { recap } from './test/support/recap.ts';
 
 const onNode = {
   testTimeout: 180_000,
@@ -25,6 +26,7 @@ const nodeProjects = [
 export default defineConfig({
   test: {
     globalSetup: 'test/support/bundle.ts',
+    ...(process.env.REMIT_RECAP && { reporters: ['default', recap(process.env.REMIT_RECAP)] }),
     // The default leaves a core idle, and these tests spend much of their time waiting.
     maxWorkers: availableParallelism(),
     projects: [

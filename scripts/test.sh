@@ -10,7 +10,9 @@ export GOGC=400
 
 failed=()
 lint_log=$(mktemp)
-trap 'rm -f "$lint_log"' EXIT
+REMIT_RECAP=$(mktemp)
+export REMIT_RECAP
+trap 'rm -f "$lint_log" "$REMIT_RECAP"' EXIT
 
 # The tests often wait, and lint uses that time.
 nice -n 19 npm run lint >"$lint_log" 2>&1 &
@@ -24,6 +26,7 @@ wait "$lint" || failed+=(lint)
 cat "$lint_log"
 
 ((${#failed[@]} == 0)) || {
+  cat "$REMIT_RECAP" >&2
   printf 'FAILED: %s\n' "${failed[@]}" >&2
   exit 1
 }
