@@ -138,6 +138,12 @@ describe.concurrent('capability tokens', () => {
       expect(await askToken(token, form)).toMatchObject({ status: 400, error: 'invalid_request' });
   });
 
+  test('name their bearer, whichever client_id it sends', async () => {
+    const { namespace, name, token } = await holder();
+    const { access_token } = await askToken(token, 'client_id=agent:other/admin');
+    expect(decodeJwt(access_token).client_id).toBe(`agent:${namespace}/${name}`);
+  });
+
   test("are what the manual's command gets", async () => {
     const [command = ''] = await examplesIn('docs/enforcement.md', 'sh');
     const file = await cluster.pki.write('agent-token', (await holder()).token);
