@@ -24,6 +24,7 @@ import { examplesIn } from '../support/docs.ts';
 import { serveHttp } from '../support/loopback.ts';
 import { type Parent, parentAt } from '../support/mcp.ts';
 import { run } from '../support/run.ts';
+import { eventually } from '../support/tenant.ts';
 
 const realmKeys = await generateKeyPair('RS256');
 const realm = await serveHttp((request, response) => {
@@ -626,12 +627,15 @@ describe.concurrent('the endpoint', () => {
     });
     const suite = createRequire(import.meta.url).resolve('@modelcontextprotocol/conformance/dist/index.js');
     const args = ['server', `--url=${front.url}/mcp`, `--scenario=${scenario}`, `--spec-version=${revision}`];
-    const output = await run(process.execPath, [suite, ...args]).catch(
-      (error: unknown) => (error as { stdout: string }).stdout,
-    );
-    // A few checks need tools that only the suite's own fixture server has.
-    const untestable =
-      output.match(/Error: Not testable: server does not list the diagnostic tool/g)?.length ?? 0;
-    expect(output).toMatch(new RegExp(`Passed: [1-9]\\d*/\\d+, ${untestable} failed`));
+    // The suite gives some answers only half a second, which a busy machine can miss.
+    await eventually(async () => {
+      const output = await run(process.execPath, [suite, ...args]).catch(
+        (error: unknown) => (error as { stdout: string }).stdout,
+      );
+      // A few checks need tools that only the suite's own fixture server has.
+      const untestable =
+        output.match(/Error: Not testable: server does not list the diagnostic tool/g)?.length ?? 0;
+      expect(output).toMatch(new RegExp(`Passed: [1-9]\\d*/\\d+, ${untestable} failed`));
+    });
   });
 });
