@@ -18,3 +18,5 @@ export const slowDown = (message: string): Denial => new Denial(429, 'slow_down'
 
 export const unavailable = (cause: string): Denial =>
   new Denial(503, 'temporarily_unavailable', `${cause}; try again shortly`);
+
+export const unreachable = (message: string): Denial => new Denial(502, 'unreachable', message);

@@ -1,7 +1,5 @@
-import { once } from 'node:events';
-import { Agent as HttpAgent, createServer, type IncomingMessage, type Server as HttpServer } from 'node:http';
-import { connect, isIP, type LookupFunction, type Socket } from 'node:net';
-import { pipeline } from 'node:stream';
+import { Agent as HttpAgent, type IncomingMessage } from 'node:http';
+import { isIP, type LookupFunction, type Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Counter, Gauge } from '@prometheus-io/client';
 import {
@@ -16,14 +14,14 @@ import { keyOf } from '../kube/store.ts';
 import type { Runtime } from '../runtime/runtime.ts';
 import { hostMatcher } from '../scope/hosts.ts';
 import type { Cache, RunningAgent } from './cache.ts';
-import { accessDenied, Denial, slowDown, unavailable } from './denial.ts';
+import { accessDenied, Denial, slowDown, unavailable, unreachable } from './denial.ts';
 import { egressOf, type Target, targetOf } from './egress.ts';
 import { Capacity, type RateLimit } from './limits.ts';
 import type { RecordRefusal } from './refusals.ts';
 import type { Resolve } from './resolver.ts';
+import { tunnel } from './tunnel.ts';
 
 const CONNECTIONS = { total: 8192, each: 256 };
-const CONNECT_MS = 10_000;
 /** Longer than a model thinks in silence. */
 const IDLE_MS = 30 * 60_000;
 /** How often open connections are checked against what their agents hold now. */
@@ -52,8 +50,6 @@ interface Connection {
 
 const unknownCaller = () =>
   new Denial(407, 'invalid_client', 'send the credentials of a running agent, as HTTPS_PROXY has them');
-
-const unreachable = (message: string) => new Denial(502, 'unreachable', message);
 
 /** The egress proxy: it opens what the calling agent holds, for as long as the agent holds it. */
 export async function serveProxy(runtime: Runtime, needs: Needs): Promise<void> {
@@ -179,35 +175,6 @@ function pinned(addresses: string[]): LookupFunction {
 /** proxy-chain keeps the first Host header. The client's own could name another site at the same address. */
 function nameTarget(request: IncomingMessage): void {
   request.rawHeaders.unshift('Host', new URL(request.url ?? '').host);
-}
-
-/**
- * Dials first, and gives proxy-chain a server to hand the client to. Its own tunnel has no deadline, reports no failure,
- * and leaves the far side open when the client is cut off.
- */
-async function tunnel(
-  client: Socket,
-  to: { host: string; port: number; lookup: LookupFunction },
-): Promise<HttpServer> {
-  const far = connect({ ...to, allowHalfOpen: true, noDelay: true });
-  const abandon = () => far.destroy(new Error('abandoned'));
-  // Until the pipelines listen, an error would be uncaught.
-  far.on('error', () => undefined);
-  client.once('close', abandon);
-  if (client.destroyed) abandon();
-  try {
-    await once(far, 'connect', { signal: AbortSignal.timeout(CONNECT_MS) });
-  } catch {
-    abandon();
-    throw unreachable(`${to.host} does not accept a connection on port ${to.port}`);
-  }
-  return createServer()
-    .removeAllListeners('connection')
-    .on('connection', () => {
-      client.off('close', abandon);
-      pipeline(client, far, () => undefined);
-      pipeline(far, client, () => undefined);
-    });
 }
 
 function proxyMetrics({ metrics }: Runtime, connections: Map<unknown, unknown>): (outcome: string) => void {
