@@ -16,11 +16,12 @@ export const measure: Measure = async function* () {
     ['scripts/node.ts', 'run', process.execPath, 'bench/harness/on-node.ts'],
     { cwd: ROOT },
   );
-  const { remit, kubectl } = JSON.parse(output.slice(output.lastIndexOf('\n{') + 1)) as Record<
-    'remit' | 'kubectl',
+  const { remit, kubectl, pod } = JSON.parse(output.slice(output.lastIndexOf('\n{') + 1)) as Record<
+    'remit' | 'kubectl' | 'pod',
     { ms: number }
   >;
   yield ratio("A Job's result, to kubectl create job, wait and logs", remit.ms, kubectl.ms, 'ms', {
     atMost: 0.5,
   });
+  yield ratio("The same, to a bare pod's exit and log", remit.ms, pod.ms, 'ms');
 };

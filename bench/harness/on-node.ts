@@ -1,4 +1,4 @@
-// The part of bench/job.ts that runs inside the test node. Both sides use kubectl. It prints their times as JSON.
+// The part of bench/job.ts that runs inside the test node. All sides use kubectl. It prints their times as JSON.
 import assert from 'node:assert/strict';
 import {
   API_VERSION,
@@ -40,7 +40,7 @@ const echo = (work: (name: string) => Promise<string>) => () =>
   });
 
 const times = await interleave(
-  { rounds: 5 },
+  { rounds: 9 },
   {
     remit: echo(async (name) => {
       const agent = {
@@ -62,6 +62,12 @@ const times = await interleave(
       await kubectl(['create', 'job', name, `--image=${image('busybox')}`, '--', 'echo', name]);
       await kubectl(['wait', `job/${name}`, '--for=condition=complete', '--timeout=60s']);
       return kubectl(['logs', `job/${name}`]);
+    }),
+    pod: echo(async (name) => {
+      await kubectl(['run', name, `--image=${image('busybox')}`, '--restart=Never', '--', 'echo', name]);
+      const exited = '--for=jsonpath={.status.containerStatuses[0].state.terminated.exitCode}=0';
+      await kubectl(['wait', `pod/${name}`, exited, '--timeout=60s']);
+      return kubectl(['logs', name]);
     }),
   },
 );
