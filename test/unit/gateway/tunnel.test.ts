@@ -21,7 +21,7 @@ async function listener() {
 }
 
 /** Both ends of a tunnel, which carries nothing until `open` is called. `client` is the proxy's socket to the agent. */
-async function dialled(addresses = [LOOPBACK]) {
+async function dialled(addresses: readonly string[] = [LOOPBACK]) {
   const [proxy, site] = await Promise.all([listener(), listener()]);
   const agent = connect({ host: LOOPBACK, port: proxy.port, allowHalfOpen: true });
   const client = await proxy.accepted;
@@ -42,7 +42,7 @@ async function dialled(addresses = [LOOPBACK]) {
     agent: agent.on('error', () => undefined),
     client,
     host,
-    open() {
+    open: () => {
       client.write('established');
       server.emit('connection', client);
     },
