@@ -132,12 +132,13 @@ export function watch<T = KubeObject>(
 
   async function run(onSynced: () => void): Promise<void> {
     const aborted = () => signal.aborted;
+    const usualSeconds = Math.ceil(staleSeconds / 3);
     for (let failures = 0; !aborted();) {
       try {
         version ??= await list();
         onSynced();
-        // After a failure, a short watch is the quickest proof of being current again.
-        await follow(failures > 0 ? 1 : Math.ceil(staleSeconds / 3));
+        // After a failure or a slow list, a short watch is the quickest proof of being current again.
+        await follow(failures > 0 || ageSeconds() > usualSeconds ? 1 : usualSeconds);
         failures = 0;
       } catch (error) {
         if (aborted()) return;

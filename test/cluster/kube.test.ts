@@ -12,7 +12,7 @@ import {
   secrets,
   type Sink,
 } from '../../src/api/resources.ts';
-import { connect } from '../../src/kube/client.ts';
+import { connect, type KubeClient } from '../../src/kube/client.ts';
 import { campaign } from '../../src/kube/leader.ts';
 import { store } from '../../src/kube/store.ts';
 import { snapshot, watch } from '../../src/kube/watch.ts';
@@ -159,6 +159,23 @@ describe.concurrent('a watch', () => {
     await sleep(6500);
     await context.expect.poll(fresh).toBe(true);
     expect(errors.filter((error) => !String(error).includes('no complete answer'))).toEqual([]);
+  });
+
+  test('proves itself current at once after a slow list, which has used up much of its permitted age', async (context) => {
+    const { client, stop } = await relayed(context);
+    const lengths: unknown[] = [];
+    const slow: KubeClient = {
+      ...client,
+      async *pages(selection, options) {
+        await sleep(3500);
+        yield* client.pages(selection, options);
+      },
+      stream: (call) => (lengths.push(call.query?.timeoutSeconds), client.stream(call)),
+    };
+    const options = { signal: stop.signal, onError: () => undefined, staleSeconds: 9 };
+    watch(slow, { resource: configMaps, namespace: 'default' }, store(), options);
+    await context.expect.poll(() => lengths).toContain(3);
+    expect(lengths[0]).toBe(1);
   });
 
   test('is not fresh before its first list', async (context) => {
