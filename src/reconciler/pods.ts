@@ -48,6 +48,15 @@ export const jobFailure = (job: Workload): KubeCondition | undefined =>
 export const isJobOver = (job: Workload): boolean =>
   (jobFailure(job) ?? conditionIn(job, 'Complete')) !== undefined;
 
+/** Whether the Job's own deadline has cut it short. Its pod is deleted a moment before the Job says so. */
+export function isCutShort(job: Workload, pods: Pod[], now: number): boolean {
+  if (pods.some((pod) => exitOf(pod) === 'succeeded')) return false;
+  const failure = jobFailure(job);
+  if (failure) return failure.reason === 'DeadlineExceeded';
+  const deadline = Date.parse(job.status?.startTime ?? '') + (job.spec?.activeDeadlineSeconds ?? NaN) * 1000;
+  return now >= deadline && pods.slice(-1).every(isLeaving);
+}
+
 /** The pod that settles a Job's outcome. It ends seconds before the Job says so. */
 export function decidingPod(job: Workload, pods: Pod[], retries: number): Pod | undefined {
   const failed = pods.filter((pod) => exitOf(pod) === 'failed' && !isLeaving(pod));

@@ -60,7 +60,7 @@ function slim({ apiVersion, kind, metadata, spec, status }: Workload): Workload 
       labels: only(labels, LABEL.request),
       annotations: only(annotations, ANNOTATION.requestUid),
     },
-    spec: { suspend: spec?.suspend },
+    spec: { suspend: spec?.suspend, activeDeadlineSeconds: spec?.activeDeadlineSeconds },
     status,
   };
 }

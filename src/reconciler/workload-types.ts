@@ -36,8 +36,8 @@ export interface Pod extends KubeObject {
 
 /** A Deployment, Job or Sandbox. */
 export interface Workload extends KubeObject {
-  spec?: { suspend?: boolean };
-  status?: { conditions?: KubeCondition[]; failed?: number };
+  spec?: { suspend?: boolean; activeDeadlineSeconds?: number };
+  status?: { conditions?: KubeCondition[]; failed?: number; startTime?: string };
 }
 
 export interface KubeEvent extends KubeObject {

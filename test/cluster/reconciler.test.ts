@@ -208,6 +208,33 @@ describe.concurrent('a task', () => {
     await request.reaches({ phase: 'Failed', ...cause, execution: { phase: 'TimedOut' }, ...CLEANED_UP });
   });
 
+  describe("has timed out when its Job's own deadline comes a little early", () => {
+    const execution = { timeoutSeconds: 20 };
+    async function hurry(request: Followed): Promise<void> {
+      const [job] = await request.own(api.jobs);
+      await admin.patch(api.jobs, job?.metadata ?? request, { spec: { activeDeadlineSeconds: 17 } });
+    }
+
+    test('and keeps the cause', async () => {
+      const request = await team.ask('early-unpulled', jobOf({ execution }));
+      const waiting = { reason: 'ImagePullBackOff' };
+      await node.report(await request.newPod(), 'Pending', { state: { waiting } });
+      await hurry(request);
+      expect(await request.reaches({ phase: 'Failed' })).toMatchObject({
+        ...waiting,
+        execution: { phase: 'TimedOut' },
+      });
+    });
+
+    test('while an agent has the task', async (context) => {
+      const agent = await localAgent(context);
+      const spec = agent.task('slow 600000', { agent: { workloadType: 'job' }, execution });
+      const request = await running('early-sent', spec);
+      await hurry(request);
+      expect((await request.reaches({ phase: 'Failed' })).execution).toMatchObject({ phase: 'TimedOut' });
+    });
+  });
+
   test('keeps a large result after cleanup, until its request is deleted', async (context) => {
     const agent = await localAgent(context);
     const request = await team.ask(

@@ -58,7 +58,7 @@ function send(moment: Moment, seen: Sighting, world: World): Next {
   if (manifest.workloadType === 'job') {
     const last = decidingPod(seen.workload, seen.pods, manifest.task?.retries ?? 0);
     if (last) return { end: podFailure(moment, last) };
-    if (isJobOver(seen.workload)) return { end: jobLost(moment, seen.workload) };
+    if (isJobOver(seen.workload)) return { end: jobLost(seen.workload) };
   }
   const pod = reachablePod(seen);
   if (!pod || holdsRevoked(moment)) {

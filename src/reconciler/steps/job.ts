@@ -3,7 +3,16 @@ import { followPodOutput, readPodOutput } from '../../invoke/pod-output.ts';
 import { pause } from '../../kube/pause.ts';
 import { CONTAINER } from '../../materialize/layout.ts';
 import { told, whyStopped } from '../causes.ts';
-import { containerOf, decidingPod, exitOf, isJobOver, isUp, jobFailure, lifeOf } from '../pods.ts';
+import {
+  containerOf,
+  decidingPod,
+  exitOf,
+  isCutShort,
+  isJobOver,
+  isUp,
+  jobFailure,
+  lifeOf,
+} from '../pods.ts';
 import { endingOf } from '../result-check.ts';
 import { startRun, stoppable } from '../run.ts';
 import { type Ending, failure, type Moment, type Next } from '../step.ts';
@@ -14,6 +23,8 @@ import type { Sighting } from './observe.ts';
 
 /** Between tries to read a log. */
 const PAUSES_MS = [200, 500, 1000, 2000, 4000, 8000];
+/** How much sooner a Job's deadline can come than Remit's: it counts from a whole second, on another clock. */
+const EARLY_MS = 5000;
 
 const agentIn = ({ metadata: { namespace = '', name } }: Pod) => ({ namespace, name, container: CONTAINER });
 
@@ -50,11 +61,16 @@ export function podFailure({ manifest }: Moment, pod: Pod): Ending {
   return { ...failure(cause.reason, told(cause, manifest.task?.sensitive)), ofTask: true };
 }
 
+/** The timeout of a Job that Kubernetes has stopped first. An answer that has arrived still counts. */
+export function jobTimedOut(moment: Moment, { workload, pods }: Sighting, world: World): Ending | undefined {
+  const answered = world.memories.of(moment.request).run?.outcome?.kind === 'completed';
+  if (answered || !isCutShort(workload, pods, moment.now)) return undefined;
+  return overdue({ ...moment, now: moment.now + EARLY_MS }).end;
+}
+
 /** The end of a Job that has no pod left to tell of it. */
-export function jobLost(moment: Moment, job: Workload): Ending {
+export function jobLost(job: Workload): Ending {
   const { reason, message = '' } = jobFailure(job) ?? {};
-  const late = reason === 'DeadlineExceeded' && overdue(moment).end;
-  if (late) return late;
   return reason
     ? failure('PodLost', `The Job failed, and its pod is gone (${reason}). ${message}`.trim())
     : failure(
@@ -67,7 +83,7 @@ export function jobLost(moment: Moment, job: Workload): Ending {
 function verdict(moment: Moment, job: Workload, pod: Pod, world: World): Ending | undefined {
   const { request, admitted, manifest } = moment;
   const succeeded = exitOf(pod) === 'succeeded';
-  if (!succeeded && jobFailure(job)?.reason === 'DeadlineExceeded') return jobLost(moment, job);
+  if (!succeeded && jobFailure(job)?.reason === 'DeadlineExceeded') return jobLost(job);
   if (!succeeded && (!manifest.task || !containerOf(pod)?.state?.terminated)) return podFailure(moment, pod);
   if (!manifest.task) return { phase: 'Completed', reason: 'Completed', message: 'The Job has completed.' };
 
@@ -94,7 +110,7 @@ export function followJob(moment: Moment, { workload: job, pods }: Sighting, wor
     manifest: { task },
   } = moment;
   const deciding = decidingPod(job, pods, task?.retries ?? 0);
-  const lost = isJobOver(job) ? jobLost(moment, job) : undefined;
+  const lost = isJobOver(job) ? jobLost(job) : undefined;
   const end = deciding ? verdict(moment, job, deciding, world) : lost;
   if (!task) return { end };
 

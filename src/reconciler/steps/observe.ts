@@ -7,7 +7,7 @@ import { cancelled, type Moment, runsByItself, type Step } from '../step.ts';
 import type { Pod, Workload } from '../workload-types.ts';
 import type { World } from '../world.ts';
 import { invoke } from './invoke.ts';
-import { followJob } from './job.ts';
+import { followJob, jobTimedOut } from './job.ts';
 import { holdsRevoked } from './revocation.ts';
 import { readiness } from './readiness.ts';
 
@@ -73,6 +73,8 @@ export const observe: Step = async (moment, world) => {
   }
 
   const seen = { workload, pods: await findPods(moment, world, workload) };
+  const late = manifest.workloadType === 'job' && jobTimedOut(moment, seen, world);
+  if (late) return { end: late };
   const task = (runsByItself(manifest) ? followJob : invoke)(moment, seen, world);
   const ready = readiness(moment, seen, world);
   return {

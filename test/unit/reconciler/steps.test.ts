@@ -5,7 +5,7 @@ import type { RequestSpec } from '../../../src/api/request.ts';
 import type { Answer } from '../../../src/invoke/outcome.ts';
 import { whyNotReady } from '../../../src/reconciler/causes.ts';
 import { duration, ended, explained } from '../../../src/reconciler/ending.ts';
-import { decidingPod } from '../../../src/reconciler/pods.ts';
+import { decidingPod, isCutShort } from '../../../src/reconciler/pods.ts';
 import { RequestCache } from '../../../src/reconciler/request-cache.ts';
 import { endingOf, resultProblem } from '../../../src/reconciler/result-check.ts';
 import { place } from '../../../src/reconciler/result.ts';
@@ -228,6 +228,23 @@ describe('pods', () => {
 
   test('a process that exits with 0 because it was told to stop has not succeeded', () => {
     expect(decidingPod(job, [exited(0, timeOf(NOW))], 0)).toBeUndefined();
+  });
+
+  test.each<[string, boolean, number, Pod[], string?]>([
+    ['says so', true, 60, [], 'DeadlineExceeded'],
+    ['has lost its last pod at its deadline', true, 60, [exited(1), exited(143, timeOf(NOW))]],
+    ['has lost its pod before its deadline', false, 59, [exited(143, timeOf(NOW))]],
+    ['has a pod that failed by itself', false, 60, [exited(1)]],
+    ['has a pod that succeeded', false, 60, [exited(0)], 'DeadlineExceeded'],
+    ['failed for another reason', false, 60, [], 'BackoffLimitExceeded'],
+  ])('a Job that %s is cut short: %s', (_, expected, seconds, pods, reason) => {
+    const conditions = reason ? [{ type: 'FailureTarget', status: 'True', reason }] : [];
+    const timed = {
+      ...job,
+      spec: { activeDeadlineSeconds: 60 },
+      status: { startTime: timeOf(NOW), conditions },
+    };
+    expect(isCutShort(timed, pods, NOW + seconds * 1000)).toBe(expected);
   });
 
   test.each<[string, Pod | undefined, KubeEvent?]>([
