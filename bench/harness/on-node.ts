@@ -1,5 +1,6 @@
 // The part of bench/job.ts that runs inside the test node. All sides use kubectl. It prints their times as JSON.
 import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   API_VERSION,
   namespacePolicies,
@@ -33,14 +34,15 @@ async function kubectl(args: string[], input?: object): Promise<string> {
 let count = 0;
 
 /** `work` runs `echo NAME`, and gives the output. */
-const echo = (work: (name: string) => Promise<string>) => () =>
-  timed(async () => {
-    const name = `echo-${++count}`;
-    assert.equal((await work(name)).trim(), name);
-  });
+const echo = (work: (name: string) => Promise<string>) => async () => {
+  const name = `echo-${++count}`;
+  // The kubelet looks at its containers once a second. Each run would otherwise start just after a look.
+  await sleep((count * 618) % 1000);
+  return timed(async () => assert.equal((await work(name)).trim(), name));
+};
 
 const times = await interleave(
-  { rounds: 9 },
+  { rounds: 15 },
   {
     remit: echo(async (name) => {
       const agent = {
