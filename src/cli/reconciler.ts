@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { podsOf } from '../materialize/network-peer.ts';
 import type { Settings } from '../materialize/settings.ts';
@@ -85,6 +86,8 @@ export function define(command: Command): void {
     .option('--lease-seconds <n>', 'how long a silent leader is waited for', wholeNumber(2, 600), 15)
     .action((options: Options) =>
       runServer('reconciler', options, async (context) => {
+        // Listing requests makes much garbage, and V8 would let the heap grow fourfold before collecting it.
+        setFlagsFromString('--heap-growing-percent=50');
         const { authbridgeTokenFile, revocationGraceSeconds } = options;
         const keys = await watchedFile(context, options.stampPublicKeys, (text) =>
           verifierOf(parseKeys(text)),
