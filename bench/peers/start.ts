@@ -5,7 +5,7 @@ import { build } from 'esbuild';
 import { NODE_BUNDLE } from '../../scripts/bundle-options.ts';
 import { crds, namespaces } from '../../src/api/resources.ts';
 import { freePort, LOOPBACK } from '../../src/dev/ports.ts';
-import { cacheFolder } from '../../src/dev/programs.ts';
+import { cacheFolder } from '../../src/dev/cache-folder.ts';
 import { until } from '../../src/dev/until.ts';
 import type { TestCluster } from '../../test/support/cluster.ts';
 import { run } from '../../test/support/run.ts';

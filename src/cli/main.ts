@@ -1,7 +1,9 @@
 #!/usr/bin/env node
+import { enableCompileCache } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { messageOf, printable } from '../api/text.ts';
+import { cacheFolder } from '../dev/cache-folder.ts';
 
 interface CommandModule {
   /** Adds the command's arguments, options and action. */
@@ -38,6 +40,10 @@ const program = new Command('remit')
 
 const words = process.argv.slice(2);
 const wanted = words[0] === 'help' ? words[1] : words[0];
+
+// These are run again and again. Node's default folder for the cache is one that other users can write to.
+if (process.env.HOME && ['check', 'test', 'lint', 'explain'].includes(wanted ?? ''))
+  enableCompileCache(cacheFolder('code'));
 
 // A reader that has seen enough, such as `head`, is no failure.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {

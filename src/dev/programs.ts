@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
 import { accessSync, constants, statSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf } from '../api/text.ts';
+import { cacheFolder } from './cache-folder.ts';
 
 const KUBERNETES_VERSION = '1.34.3';
 
@@ -32,9 +32,6 @@ export const HELM = {
 
 /** The programs could be neither found nor installed. The message says how to get them. */
 export class MissingPrograms extends Error {}
-
-export const cacheFolder = (name: string): string =>
-  join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'remit', name);
 
 /** Looks in `KUBEBUILDER_ASSETS`, on `PATH` and in the cache, and installs what is missing if micromamba is there. */
 export async function findPrograms<Name extends string>(
