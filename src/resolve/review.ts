@@ -36,11 +36,14 @@ export interface ReviewContext {
 export const invalid = ({ path, message }: Problem): Refusal =>
   refusal('InvalidRequest', fieldName(path), message);
 
-let compiledSpec: typeof RequestSpec | undefined;
+let specSchema = RequestSpec;
+/** Compiling the schema takes a tenth of `remit check`, and pays only over many requests. */
+let usesUntilCompiled = 20;
 
 /** The spec less `cancellation`, which is the part that is decided on and stamped. */
 export function parseSpec(written: unknown): RequestSpec | Refusal[] {
-  const { value, problems } = parse((compiledSpec ??= z.compile(RequestSpec)), written, ['spec']);
+  if (--usesUntilCompiled === 0) specSchema = z.compile(RequestSpec);
+  const { value, problems } = parse(specSchema, written, ['spec']);
   if (!value) return problems.map(invalid);
   const { cancellation, ...spec } = value;
   return spec;
