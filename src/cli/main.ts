@@ -42,6 +42,7 @@ const words = process.argv.slice(2);
 const wanted = words[0] === 'help' ? words[1] : words[0];
 
 // These are run again and again. Node's default folder for the cache is one that other users can write to.
+// Without HOME, asking for the home folder can throw.
 if (process.env.HOME && ['check', 'test', 'lint', 'explain'].includes(wanted ?? ''))
   enableCompileCache(cacheFolder('code'));
 
